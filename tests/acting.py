@@ -8,7 +8,8 @@ from functools import cache
 from click.testing import CliRunner
 
 from inkverify.agents.warmup import load_policy
-from inkverify.captures.capture import Capture, Head, Name, read_whole
+from inkverify.captures.assembly import Assembly
+from inkverify.captures.capture import Capture, Name
 from inkverify.cli import main
 from inkverify.client import cut_into_packets
 from inkverify.ink.signature import Signature
@@ -56,10 +57,11 @@ def policy(**settings):
 
 def capture_request(ink, at=T0, capture_id=None, signer="s", terminal="till", **head):
     name = Name(signer, terminal, capture_id or fresh_id())
-    packet, *rest = cut_into_packets(ink, name, **head)
-    pieces = [stroke for one in (packet, *rest) for stroke in one.strokes]
-    digest, samples = read_whole(packet, pieces, cancelled=False)
-    return CaptureRequest(Capture(name, Head.of(packet), at, at, samples, digest))
+    assembly = Assembly()
+    for packet in cut_into_packets(ink, name, **head):
+        assembly.add(packet)
+    read, digest, samples = assembly.read()
+    return CaptureRequest(Capture(name, read, at, at, samples, digest))
 
 
 def command_request(action, at=T0, command_id=None, signer="s", offset=0, **fields):

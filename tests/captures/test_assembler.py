@@ -2,11 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkverify.captures import assembler as assembly
 from inkverify.captures.assembler import Assembler, Limits
 from inkverify.captures.capture import Name
 from inkverify.client import Upload, cut_into_packets
-from inkverify.client.upload import encode
 from inkverify.kafka.offsets import Lease
 from inkverify_schemas.limits import MAX_PACKETS, MAX_SAMPLES
 from inkverify_schemas.packet import Packet, PacketHead
@@ -22,7 +20,7 @@ class Partition:
     def append(self, packets, at=T0):
         for packet in packets:
             self.end += 1
-            self.take(self.assembler.add(self.lease, self.end - 1, at, packet, encode(packet)))
+            self.take(self.assembler.add(self.lease, self.end - 1, at, packet))
 
     def idle(self, fetches, each_ms=1000):
         for _ in range(fetches):
@@ -45,16 +43,13 @@ def packets(capture="c", terminal="t", n=0, size=40):
     return cut_into_packets(genuine(n), Name("s", terminal, capture), size, context={"order": capture})
 
 
-@given(st.data(), st.integers(5, 300), st.booleans())
-def test_cutting_order_doubling_and_interleaving_do_not_change_a_capture(data, size, crowded):
+@given(st.data(), st.integers(5, 300))
+def test_cutting_order_doubling_and_interleaving_do_not_change_a_capture(data, size):
     sent = [packets(f"c{n}", n=n, size=size) for n in range(3)]
     flat = [packet for capture in sent for packet in capture]
     doubles = data.draw(st.lists(st.sampled_from(flat), max_size=5))
     partition = Partition()
-    with pytest.MonkeyPatch.context() as patch:
-        if crowded:
-            patch.setattr(assembly, "_DECODED_BYTES", 8000)
-        partition.append(data.draw(st.permutations(flat + doubles)))
+    partition.append(data.draw(st.permutations(flat + doubles)))
     whole = {c.name.capture_id: (c.digest, c.head.context) for c in partition.captures}
     assert whole == {
         f"c{n}": (Upload(packets(f"c{n}", n=n, size=5000)).digest, {"order": f"c{n}"}) for n in range(3)

@@ -8,16 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkverify.captures.capture import Capture, Head, Name, read_whole
+from inkverify.captures.capture import Name
 from inkverify.client import Upload, cut_into_packets
 from inkverify.signers.batch import SignerBatch
 from inkverify.signers.reply import Reply
-from inkverify.signers.requests import CaptureRequest
 from inkverify.signers.signer import Signer
 from inkverify_schemas.decision import Decision
 from inkverify_schemas.ink import Device, Ink
 from inkverify_schemas.packet import Packet
-from tests.acting import T0
+from tests.acting import T0, capture_request
 
 ROOT = Path(__file__).parents[2]
 VECTORS = json.loads((ROOT / "docs/digest-vectors.json").read_text())
@@ -113,9 +112,8 @@ def test_a_capture_sent_again_across_the_upgrade_gets_its_stored_decision_and_no
         **times,
     )
     reply = Reply(FORMER, [("decisions", stored.model_dump_json().encode())])
-    upload = Upload(packets := cut_into_packets(INK, NAME, **head))
-    new, ink = read_whole(packets[0], packets[0].strokes, cancelled=False)
-    request = CaptureRequest(Capture(NAME, Head.of(packets[0]), T0, T0, ink, new))
+    upload = Upload(cut_into_packets(INK, NAME, **head))
+    request = capture_request(INK, T0, NAME.capture_id, NAME.signer_id, NAME.terminal_id, **head)
     published = SignerBatch(Signer("s"), {NAME.reply_id: reply}).take(request, T0, policy=None)
     assert json.loads(published[0][1])["reason"] == ("match" if same else "capture_id_reused")
     assert (published == reply.messages) == upload.is_answered_by(stored) == same

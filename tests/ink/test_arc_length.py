@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from inkverify.ink.arc_length import distance_along, resample_along
+from inkverify.ink.arc_length import distance_along, locate, resample_along
 
 X, Y = np.float32([0, 1, 1, 4, 10, 10]), np.float32([0, 0, 0, 0, 0, 4])
 
@@ -22,3 +24,11 @@ def test_chords_keep_noise_out_of_the_distance():
     x, y = np.linspace(0, 1, 1000, dtype=np.float32), np.float32([0, 0.002] * 500)
     assert distance_along(x, y, None, 0.0)[-1] > 2
     assert distance_along(x, y, None, 0.03)[-1] == pytest.approx(1, abs=0.01)
+
+
+@given(st.lists(st.integers(0, 9), min_size=2, max_size=30), st.integers(1, 40))
+def test_locate_equals_a_binary_search(gaps, count):
+    marks, found = np.cumsum(gaps, dtype=float), np.empty(count, np.uint32)
+    locate(marks, 0.35, 3.1, found)
+    expected = np.searchsorted(marks[1:-1], 0.35 + 3.1 * np.arange(count))
+    assert found.tolist() == expected.tolist()

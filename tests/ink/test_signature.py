@@ -105,7 +105,7 @@ def test_bytes_cut_short_are_refused(length):
 
 
 def test_bytes_of_a_later_format_are_refused():
-    with pytest.raises(ValueError, match="format 3"):
+    with pytest.raises(ValueError, match="a format that this version does not read"):
         Signature.from_bytes(b"\3" + SIGNATURE.to_bytes()[1:])
 
 

@@ -21,7 +21,8 @@ from inkverify.lab.training.loss import distances, pull
 from inkverify.lab.training.trials import Hand
 from tests.lab.test_calibration import write_corpus
 
-WEIGHTS = as_weights(read_model("elastic").arrays)
+ARRAYS = read_model("elastic").arrays
+WEIGHTS = as_weights(ARRAYS)
 HANDS = [Hand([Signature.from_strokes(SyntheticSigner(s).genuine(n)) for n in range(4)]) for s in range(6)]
 
 
@@ -79,7 +80,7 @@ def test_the_gradient_of_a_distance_agrees_with_finite_differences(batch):
 
 
 def test_jax_encodes_a_batch_as_the_kernel_encodes_each_signature(network, batch):
-    together = network.forward(WEIGHTS, batch.motion, batch.pressure, batch.inside)
+    together = network.forward(ARRAYS, batch.motion, batch.pressure, batch.inside)
     for start, end in batch.spans:
         alone = encode(batch.motion[start:end], batch.pressure[start:end], WEIGHTS)
         np.testing.assert_allclose(together[start:end], alone, atol=1e-4)

@@ -42,7 +42,7 @@ def event(action, decision_id=None, signer="s", at=NOW + 1000, ok=True, **fields
 
 
 def sealed(id, signer="s", at=NOW, references=()):
-    return seal_ink(Seal(KEYRING, tag_of(signer)), signer, id, at, CaptureInk(SAMPLES, references))
+    return seal_ink(Seal(KEYRING, tag_of(signer)), id, at, CaptureInk(SAMPLES, references))
 
 
 def ink(*arguments, **options):

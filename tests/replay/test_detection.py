@@ -9,7 +9,7 @@ from inkverify.ink.signature import Signature
 from inkverify.ink.synthetic import SyntheticSigner
 from inkverify.lab.synthesis.writer import SyntheticWriter
 from inkverify.replay.detection import is_replay, sketch
-from inkverify.replay.sketches import join, pack
+from inkverify.replay.sketches import join, unpack
 from tests.ink import alterations as alter
 
 clean = Signature.from_strokes
@@ -80,7 +80,9 @@ def test_pen_at_rest_does_not_keep_step_with_every_sketch():
 
 
 def in_format_1(sketched):
-    return join([sketched]).tobytes()
+    x, y, t = unpack(*join([sketched]), 4095.0)[0]
+    x, y, t = np.rint([(x + 0.5) * 1023, (y + 0.5) * 1023, t]).astype("<u4")
+    return b"\1" + sketched[1:4] + (x | y << 10 | t << 20).tobytes()
 
 
 def test_sketch_is_small_and_survives_storage():
@@ -89,10 +91,8 @@ def test_sketch_is_small_and_survives_storage():
     assert sketch(Signature.from_bytes(signature.to_bytes())) == sketch(signature)
 
 
-@given(st.integers(0, 999))
-def test_format_2_loses_nothing(seed):
-    signature = SyntheticWriter(seed).genuine(0, 0)
-    assert in_format_1(sketch(signature)) == pack(signature.x, signature.y, signature.t).tobytes()
+def test_format_2_holds_what_format_1_did():
+    assert in_format_1(sketch(clean(SyntheticSigner(1).genuine(0)))) == FORMAT_1
 
 
 @pytest.mark.parametrize("kind", ["exact", "mirrored and turned", "stretched", "wobbled"])

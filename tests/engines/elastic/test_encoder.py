@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,13 +33,13 @@ def slow_convolve(frames, weights, dilation):
 @given(st.integers(1, 40))
 def test_the_kernel_equals_the_obvious_network(frames):
     rng = np.random.default_rng(frames)
-    w = as_weights({name: rng.normal(0, 0.2, shape) for name, shape in SHAPES.items()})
+    w = SimpleNamespace(**{name: rng.normal(0, 0.2, shape) for name, shape in SHAPES.items()})
     motion, pressure = inputs(frames)
     hidden = np.maximum(slow_convolve(motion, w.first, 1) + w.first_bias, 0)
     hidden += np.maximum(slow_convolve(hidden, w.second, DILATION) + w.second_bias, 0)
     felt = np.maximum(slow_convolve(pressure, w.pressure, 1) + w.pressure_bias, 0)
     expected = hidden @ w.out[0] + motion @ w.skip[0] + slow_convolve(felt, w.pressure_out, DILATION)
-    np.testing.assert_allclose(encode(motion, pressure, w), expected, atol=1e-4)
+    np.testing.assert_allclose(encode(motion, pressure, as_weights(vars(w))), expected, atol=1e-4)
 
 
 def test_pressure_does_not_reach_what_is_compared_without_it():

@@ -44,7 +44,7 @@ def add_assembler(
             at, trace = appended_at(record, now), traceparent_in(record.headers) if record.headers else None
             packet = decode_packet(record.value, now - at, horizon_ms)
             if not isinstance(packet, Unusable):
-                closed += assembler.add(lease, record.offset, at, packet, record.value, trace)
+                closed += assembler.add(lease, record.offset, at, packet, trace)
                 continue
             dead.add(lease, record, packet)
             if packet.head:

@@ -206,6 +206,6 @@ def _sealed_inks(loaded: Loaded, batch: SignerBatch) -> list[Message]:
     signer_id, messages = loaded.signer.id, list[Message]()
     for decision_id, received_at, samples, references in batch.inks:
         ink = CaptureInk(samples, None if references is None else [one.ink for one in references])
-        value = seal_ink(loaded.seal, signer_id, decision_id, received_at, ink)
+        value = seal_ink(loaded.seal, decision_id, received_at, ink)
         messages.append(("ink", signer_id.encode(), value, None))
     return messages

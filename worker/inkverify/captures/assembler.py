@@ -17,10 +17,7 @@ from inkverify_schemas.packet import Packet, PacketHead
 _LONGEST_STEP_MS = 1000
 # The rest of a capture that has failed is dropped, until it pauses this long or begins again at packet 0.
 _FAILED_MS, _MOST_FAILED = 1000, 500
-# Measured sizes of the Python objects, rounded up.
-_CAPTURE_BYTES, _PACKET_BYTES, _PIECE_BYTES, _SAMPLE_BYTES, _RAW_BYTES = 1600, 700, 500, 130, 120
-# A decoded packet takes some six times its JSON. Past this much, the JSON is kept and decoded again at the end.
-_DECODED_BYTES = 32 * 2**20
+_CAPTURE_BYTES = 1600  # of the Python objects, measured and rounded up
 
 Source = TypeVar("Source", bound=Hashable)  # whatever names a partition to the caller
 
@@ -56,7 +53,6 @@ class Closed(Generic[Source]):
 class _Open(Assembly):
     __slots__ = (
         "began_at",
-        "bytes",
         "heard",
         "name",
         "offset",
@@ -96,20 +92,14 @@ class Assembler(Generic[Source]):
         self.count = self.bytes = 0
 
     def add(
-        self, source: Source, offset: int, at: int, packet: Packet, raw: bytes, traceparent: str | None = None
+        self, source: Source, offset: int, at: int, packet: Packet, traceparent: str | None = None
     ) -> list[Closed[Source]]:
         closed, capture = self._arrive(source, offset, at, packet, traceparent)
         if capture is None:
             return closed
-        before, decoded = capture.samples, self.bytes < _DECODED_BYTES
-        capture.add(packet, None if decoded else raw)
-        if decoded:  # every number becomes an object of 32 bytes, and so may each few bytes of a context
-            numbers = max((capture.samples - before) * _SAMPLE_BYTES, len(raw) * 16 // 3)
-            size = _PACKET_BYTES + len(packet.strokes) * _PIECE_BYTES + numbers
-        else:
-            size = _RAW_BYTES + len(raw)
-        capture.bytes += size
-        self.bytes += size
+        before = capture.bytes
+        capture.add(packet)
+        self.bytes += capture.bytes - before
         if capture.too_large:
             closed.append(self._close(capture, "too_large"))
         elif capture.whole:

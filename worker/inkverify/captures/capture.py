@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
-from inkverify.captures.digest import Head, former_digest_of, read_whole
+from inkverify.captures.digest import Head, former_digest_of
 from inkverify.ink.samples import Samples
 
-__all__ = ["Capture", "Head", "Name", "derive_id", "read_whole", "spare_id"]
+__all__ = ["Capture", "Head", "Name", "derive_id", "spare_id"]
 
 
 def derive_id(*parts: str) -> str:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from inkverify.ink.errors import InkError, refusal
-from inkverify.ink.samples import join
+from inkverify.ink.samples import pieces_of
 from inkverify_schemas.command import Command, CommandHead
 from inkverify_schemas.dead_letter import describe
 from inkverify_schemas.limits import MAX_MESSAGE_BYTES
@@ -60,7 +60,7 @@ def decode_packet(value: bytes | None, age_ms: float, horizon_ms: float) -> Pack
             for piece in packet.strokes:
                 x, t, p = piece["x"], piece.get("t"), piece.get("p")
                 if not len(x) == len(piece["y"]) == len(x if t is None else t) == len(x if p is None else p):
-                    join([piece])  # which refuses it in the same words as everywhere else
+                    pieces_of([piece])  # which refuses it in the same words as everywhere else
         except InkError as error:
             return Unusable(error.reason, str(error), packet)
     return packet

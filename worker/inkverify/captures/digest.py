@@ -2,21 +2,18 @@
 
 import json
 import struct
-from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from math import isfinite
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import rfc8785
 from pydantic_core import to_json
 
-from inkverify.ink.errors import InkError
-from inkverify.ink.samples import Samples, join
+from inkverify.ink.samples import Samples
 from inkverify_schemas.fields import Context, Level, Purpose
-from inkverify_schemas.ink import Device, Stroke
-from inkverify_schemas.packet import Packet
+from inkverify_schemas.ink import Device
 
 _UPRIGHT = Device()
 
@@ -29,34 +26,20 @@ class Head(NamedTuple):
     context: Context | None = None
     level: Level = "standard"
 
-    @classmethod
-    def of(cls, packet: Packet) -> Self:
-        return cls(packet.purpose, packet.device, packet.context, packet.level)
 
-
-def read_whole(head: Head | Packet, pieces: Iterable[Stroke], cancelled: bool) -> tuple[str, Samples | str]:
-    """The digest and the ink of a whole capture. Neither depends on how it was cut into packets."""
-    ink: Samples | str
-    try:
-        ink = "cancelled" if cancelled else join(pieces)
-    except InkError as error:
-        ink = error.reason
-    return digest_of(head, ink), ink
-
-
-def digest_of(head: Head | Packet, ink: Samples | str) -> str:
+def digest_of(head: Head, ink: Samples | str) -> str:
     """Ink that is only the reason why there is none counts as no strokes."""
     device, context = head.device or _UPRIGHT, to_json(head.context or {}, inf_nan_mode="null")
     digest = sha256(_canonical(head.purpose, head.level, device.rotation, device.y_up, context))
     if isinstance(ink, str):
-        numbers = np.zeros(3)
+        digest.update(bytes(24))
     else:
-        shape = (len(ink.starts), ink.t is not None, ink.p is not None)
-        numbers = np.concatenate(
-            [c for c in (shape, ink.starts, ink.x, ink.y, ink.t, ink.p) if c is not None]
-        )
-        numbers += 0.0  # turns -0 into 0, as many JSON writers do
-    digest.update(numbers.astype("<f8", copy=False).data)
+        shape = struct.pack("<3d", len(ink.starts), ink.t is not None, ink.p is not None)
+        columns = [
+            c.data for c in (ink.starts.astype(np.float64), ink.x, ink.y, ink.t, ink.p) if c is not None
+        ]
+        # The sum turns -0 into 0, as many JSON writers do.
+        digest.update((np.frombuffer(b"".join([shape, *columns])) + 0.0).data)
     return digest.hexdigest()
 
 
@@ -73,7 +56,7 @@ def _double(digits: str) -> float | None:
     return number if isfinite(number := float(digits)) else None
 
 
-def former_digest_of(head: Head | Packet, ink: Samples | str) -> str | None:
+def former_digest_of(head: Head, ink: Samples | str) -> str | None:
     """The digest in decisions stored in format 1, by which a capture that is sent again still finds its own.
 
     Those decisions knew no level, so none of them answers a capture that asks for one.

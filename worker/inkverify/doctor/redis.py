@@ -95,7 +95,7 @@ def _replicas(node: Node) -> Iterator[Finding]:
 
 
 async def _memory(node: Node) -> AsyncIterator[Finding]:
-    memory = await node.client.info("memory")
+    (memory,) = await node.connections.send([("INFO", "memory")])
     if memory.get("maxmemory") and (used := memory["used_memory"] / memory["maxmemory"]) > _NEARLY_FULL:
         yield Finding("warn", "redis", f"{node} has used {used:.0%} of maxmemory")
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from math import floor
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -60,7 +61,7 @@ class Alignment:
 
 def _short(figures: dict[str, float], factor: float = 1) -> dict[str, float]:
     """To four decimals, which keeps a stored decision small. `round` would take several times as long."""
-    return {name: (value * factor * 1e4 + 0.5) // 1 / 1e4 for name, value in figures.items()}
+    return {name: floor(value * factor * 1e4 + 0.5) / 1e4 for name, value in figures.items()}
 
 
 class Engine(ABC, Generic[Template]):

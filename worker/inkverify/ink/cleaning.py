@@ -53,7 +53,7 @@ _ABSENCE_OF_SIZE = 0.04
 _ABSENCE_OF_NEIGHBOUR = 3.0
 
 
-@kernel()
+@kernel(heap=False)
 def _is_finite(column: Column) -> bool:
     finite = True
     for i in range(len(column)):
@@ -61,7 +61,7 @@ def _is_finite(column: Column) -> bool:
     return finite
 
 
-@kernel()
+@kernel(heap=False)
 def _keep(columns: Column, first: Flags, keep: Flags) -> int:
     """Move the samples to keep to the front, and count them."""
     n, starting = 0, False
@@ -76,7 +76,7 @@ def _keep(columns: Column, first: Flags, keep: Flags) -> int:
     return n
 
 
-@kernel()
+@kernel(heap=False)
 def _is_dot(x: Column, y: Column, size: float) -> bool:
     """A finger held still wanders over a few pixels. The smallest move seen stands for a pixel."""
     for i in range(1, len(x)):
@@ -86,7 +86,7 @@ def _is_dot(x: Column, y: Column, size: float) -> bool:
     return True
 
 
-@kernel()
+@kernel(heap=False)
 def _wanders(x: Column, y: Column, first: Flags) -> bool:
     """Whether each step is unrelated to the one before, as a resting finger's are. Writing keeps its direction."""
     kept = total = 0.0
@@ -110,7 +110,7 @@ def _is_thin(x: Column, y: Column) -> bool:
     return xx * yy - xy * xy < (_DASH_WIDTH * (xx + yy)) ** 2
 
 
-@kernel()
+@kernel(heap=False)
 def _varies(p: Column) -> bool:
     """Zeros do not count: a browser without pressure reports 0.5 while the pen is down, and 0 as it lifts."""
     seen = 0.0

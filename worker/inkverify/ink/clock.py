@@ -42,7 +42,7 @@ def _rate(steps: Column, first: Flags) -> tuple[float, float]:
     return total / max(count, 1), longest
 
 
-@kernel()
+@kernel(heap=False)
 def _is_noisy(steps: Column, lengths: Column, first: Flags, period: float, longest: float) -> bool:
     """Whether late stamps are made up for by early ones, and the pen moves more smoothly without either."""
     variance = covariance = rough_as_stamped = rough_if_steady = 0.0
@@ -63,7 +63,7 @@ def _is_noisy(steps: Column, lengths: Column, first: Flags, period: float, longe
     return (covariance < -0.05 * variance or hurried > 0.2 * pairs) and rough_if_steady < rough_as_stamped
 
 
-@kernel()
+@kernel(heap=False)
 def _lengthen(steps: Column, first: Flags, period: float, start: int, stop: int) -> None:
     """Give a run of steps their period, and take the time back from a long step after or before it."""
     owed = 0.0

@@ -28,7 +28,7 @@ _TAP_SAMPLES = 4
 _SAME_MOMENT_MS = 2.0
 
 
-@kernel()
+@kernel(heap=False)
 def extent(x: Column, y: Column, start: int, stop: int) -> tuple[float, float, float, float]:
     """Left, top, right and bottom."""
     left = right = x[start]
@@ -49,7 +49,7 @@ def step_lengths(x: Column, y: Column, first: Flags) -> Column:
     return lengths
 
 
-@kernel()
+@kernel(heap=False)
 def shorter_neighbour(lengths: Column, first: Flags, i: int) -> float:
     """The shorter of the steps before and after step `i` in its stroke, or infinity if it has neither."""
     before = np.inf if first[i - 1] else lengths[i - 1]
@@ -68,17 +68,17 @@ def leaps(lengths: Column, first: Flags, size: float) -> Flags:
     return found
 
 
-@kernel()
+@kernel(heap=False)
 def _size(box: Column) -> float:
     return float(max(box[2] - box[0], box[3] - box[1]))
 
 
-@kernel()
+@kernel(heap=False)
 def _distance(a: Column, b: Column) -> float:
     return float(max(a[0] - b[2], b[0] - a[2], a[1] - b[3], b[1] - a[3]))
 
 
-@kernel()
+@kernel(heap=False)
 def _enclose(body: Column, box: Column) -> None:
     body[0], body[1] = min(body[0], box[0]), min(body[1], box[1])
     body[2], body[3] = max(body[2], box[2]), max(body[3], box[3])
@@ -114,7 +114,7 @@ def _drop_palms(boxes: Column, kept: Flags) -> float:
     return _size(body)
 
 
-@kernel()
+@kernel(heap=False)
 def _drop_second_dots(boxes: Column, kept: Flags, size: float) -> None:
     previous = -1
     for k in range(len(boxes)):

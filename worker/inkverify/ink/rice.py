@@ -7,15 +7,18 @@ sign moved to the lowest bit, is then as many ones as its high part, a zero, and
 import numpy as np
 from numpy.typing import NDArray
 
+from inkverify.ink.intrinsics import load_word, local, trailing_ones
 from inkverify.ink.jit import kernel
 
 Numbers = NDArray[np.int32]
 
 _BLOCK = 16
-_LOW_ONES = np.array([(byte ^ (byte + 1)).bit_length() - 1 for byte in range(256)], np.int64)
+# What one look at the data is sure to show, and so the most ones that it may hold before the widest low part.
+_SEEN = 56
+_MOST_ONES = _SEEN - 32
 
 
-@kernel()
+@kernel(heap=False)
 def _width(block: NDArray[np.int64]) -> int:
     """The one that takes fewest bits."""
     k, total = 0, block.sum()
@@ -34,7 +37,7 @@ def _width(block: NDArray[np.int64]) -> int:
 @kernel()
 def encode(numbers: Numbers) -> NDArray[np.uint8]:
     """For numbers of less than 2 ** 30."""
-    data, block = np.empty(5 * len(numbers) + 8, np.uint8), np.empty(_BLOCK, np.int64)
+    data, block = np.empty(5 * len(numbers) + 8, np.uint8), local(_BLOCK, np.int64)
     size = bits = held = 0
     for start in range(0, len(numbers), _BLOCK):
         count = min(_BLOCK, len(numbers) - start)
@@ -58,22 +61,38 @@ def encode(numbers: Numbers) -> NDArray[np.uint8]:
     return data[: size + (held > 0)]
 
 
-@kernel()
-def decode(data: NDArray[np.uint8], count: int) -> Numbers:
-    """Empty unless the data holds exactly that many numbers."""
-    numbers = np.empty(count if count <= 8 * len(data) else 0, np.int32)
-    place = bits = held = k = 0
-    for i in range(len(numbers)):
-        high, ones, first = 0, 8, i % _BLOCK == 0
-        while ones == 8:
-            while held < 48:
-                bits |= (np.int64(data[place]) if place < len(data) else 0) << held  # type: ignore[assignment]
-                place, held = place + 1, held + 8
-            if first:
-                k, bits, held, first = bits & 31, bits >> 5, held - 5, False
-            ones = _LOW_ONES[bits & 255]
-            high, bits, held = high + ones, bits >> ones, held - ones
-        number = high << k | (bits >> 1) & ((1 << k) - 1)
-        bits, held = bits >> (k + 1), held - k - 1
-        numbers[i] = (number >> 1) ^ -(number & 1)
-    return numbers if place - held // 8 == len(data) else numbers[:0]
+@kernel(heap=False, forceinline=True)
+def _bits_at(data: NDArray[np.uint8], at: int) -> int:
+    """With zeros past the end."""
+    byte, word = at >> 3, 0
+    if byte + 8 <= len(data):
+        word = load_word(data, byte)
+    else:
+        for i in range(byte, len(data)):
+            word |= int(np.int64(data[i])) << 8 * (i - byte)
+    return word >> (at & 7)
+
+
+@kernel(heap=False)
+def decode(data: NDArray[np.uint8], numbers: Numbers) -> int:
+    """Fills `numbers`, and returns how many bytes they took. That is more than `data` has if it is cut short."""
+    at = 0
+    for start in range(0, len(numbers), _BLOCK):
+        k, at, block = _bits_at(data, at) & 31, at + 5, numbers[start : start + _BLOCK]
+        bits = seen = 0
+        for i in range(len(block)):
+            # Looking again at fixed turns, and not only when the bits run out, keeps the branches predictable.
+            if i & 3 == 0:
+                bits, seen = _bits_at(data, at), at + _SEEN
+            high = ones = trailing_ones(bits)
+            if at + ones + k >= seen:
+                high = 0
+                while trailing_ones(_bits_at(data, at)) >= _MOST_ONES:
+                    high, at = high + _MOST_ONES, at + _MOST_ONES
+                bits = _bits_at(data, at)
+                ones = trailing_ones(bits)
+                high, seen = high + ones, at + _SEEN
+            number = high << k | bits >> 1 >> ones & ((1 << k) - 1)
+            bits, at = bits >> (k + 1) >> ones, at + k + 1 + ones
+            block[i] = (number >> 1) ^ -(number & 1)
+    return (at + 7) >> 3

@@ -1,8 +1,9 @@
 """Pieces of strokes, joined into columns. Nothing is repaired here, so a digest can be taken of it."""
 
 import struct
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from inkverify.ink.errors import InkError
 from inkverify_schemas.ink import LONG_NAMES, Stroke
 from inkverify_schemas.limits import MAX_SAMPLES, MAX_STROKES
 
+# Its stroke's `n`, then the doubles of x, y, t and p, of which the last two may be empty. As lists of floats it would
+# take four times the memory, and all of that would have left the processor's cache by the time its capture is whole.
+Piece = tuple[int | None, bytes, bytes, bytes, bytes]
+
+_TIME, _PRESSURE = LONG_NAMES["t"], LONG_NAMES["p"]
 _SHAPE = "each stroke needs `x` and `y`, and may have `t` and `p`, as lists of numbers"
 
 
@@ -26,34 +32,61 @@ class Samples:
     starts: NDArray[np.int64]
 
 
-def join(pieces: Iterable[Stroke]) -> Samples:
+def join(strokes: Iterable[Stroke]) -> Samples:
     """Join pieces with the same `n`, in the order given. A piece without one is a stroke of its own."""
+    return join_pieces(pieces_of(strokes))
+
+
+def pieces_of(strokes: Iterable[Mapping[str, Any]]) -> list[Piece]:
+    """Those that have samples."""
+    pieces, total = [], 0
     try:
-        strokes = _group(pieces)
+        for stroke in strokes:
+            x, y, t, p = stroke["x"], stroke["y"], stroke.get("t"), stroke.get("p")
+            t, p = stroke.get(_TIME) if t is None else t, stroke.get(_PRESSURE) if p is None else p
+            if (total := total + len(x)) > MAX_SAMPLES:
+                check_size(total, 0)
+            try:
+                pack = _packer(len(x))
+                piece = (
+                    stroke.get("n"),
+                    pack(*x),
+                    pack(*y),
+                    b"" if t is None else pack(*t),
+                    b"" if p is None else pack(*p),
+                )
+            except (struct.error, OverflowError):
+                raise _fault(len(x), x=x, y=y, t=t, p=p) from None
+            if piece[1]:
+                pieces.append(piece)
     except (TypeError, KeyError, AttributeError):
+        raise InkError("invalid", _SHAPE) from None
+    return pieces
+
+
+def join_pieces(pieces: Iterable[Piece]) -> Samples:
+    strokes: dict[object, list[Piece]] = {}
+    try:
+        for piece in pieces:
+            strokes.setdefault(object() if piece[0] is None else piece[0], []).append(piece)
+    except TypeError:
         raise InkError("invalid", _SHAPE) from None
     if not strokes:
         raise InkError("too_simple", "the signature has no samples")
-    starts: list[int] = []
-    x: list[float] = []
-    y: list[float] = []
-    t: list[float] = []
-    p: list[float] = []
-    for stroke in strokes:
-        starts.append(len(x))
-        for xs, ys, ts, ps in stroke:
-            # `extend`, because `+=` would add an array to the list element by element.
-            x.extend(xs)
-            y.extend(ys)
-            t.extend(ts)
-            p.extend(ps)
-    # Three times as fast as numpy's own conversion, which would also read the string "1" as a number.
-    layout = struct.Struct(f"{len(x)}d")
+    ordered, starts, size = [], [], 0
+    for stroke in strokes.values():
+        starts.append(size // 8)
+        for piece in stroke:
+            ordered.append(piece)
+            size += len(piece[1])
+    check_size(size // 8, len(starts))
+    _, x, y, t, p = zip(*ordered, strict=True)
+    times, forces = b"".join(t), b"".join(p)
     return Samples(
-        _column("x", x, layout),
-        _column("y", y, layout),
-        _column("t", t, layout) if len(t) == len(x) else None,
-        _column("p", p, layout) if len(p) == len(x) else None,
+        np.frombuffer(b"".join(x)),
+        np.frombuffer(b"".join(y)),
+        np.frombuffer(times) if len(times) == size else None,
+        np.frombuffer(forces) if len(forces) == size else None,
         np.array(starts, np.int64),
     )
 
@@ -65,38 +98,20 @@ def check_size(samples: int, strokes: int) -> None:
         raise InkError("too_large", f"the signature has more than {MAX_STROKES} strokes")
 
 
-def _group(pieces: Iterable[Mapping[str, Any]]) -> Collection[list[tuple[Any, ...]]]:
-    strokes: dict[object, list[tuple[Any, ...]]] = {}
-    total = 0
-    for piece in pieces:
-        x, y, t, p = piece["x"], piece["y"], piece.get("t"), piece.get("p")
-        if t is None:
-            t = piece.get(LONG_NAMES["t"])
-        if p is None:
-            p = piece.get(LONG_NAMES["p"])
-        count = len(x)
-        if len(y) != count:
-            raise _unequal("y", len(y), count)
-        if t is not None and len(t) != count:
-            raise _unequal("t", len(t), count)
-        if p is not None and len(p) != count:
-            raise _unequal("p", len(p), count)
-        if not count:
+@lru_cache(512)
+def _packer(count: int) -> Callable[..., bytes]:
+    """Three times as fast as numpy's own conversion, which would also read the string "1" as a number."""
+    return struct.Struct(f"{count}d").pack
+
+
+def _fault(count: int, **columns: Any) -> InkError:
+    for name, values in columns.items():
+        if values is None:
             continue
-        total += count
-        n = piece.get("n")
-        columns = (x, y, () if t is None else t, () if p is None else p)
-        strokes.setdefault(object() if n is None else n, []).append(columns)
-        check_size(total, len(strokes))
-    return strokes.values()
-
-
-def _unequal(name: str, length: int, expected: int) -> InkError:
-    return InkError("invalid", f"`{name}` has {length} values in a stroke where `x` has {expected}")
-
-
-def _column(name: str, values: list[float], layout: struct.Struct) -> NDArray[np.float64]:
-    try:
-        return np.frombuffer(layout.pack(*values))
-    except (struct.error, OverflowError):
-        raise InkError("invalid", f"`{name}` holds something that is not a number") from None
+        if len(values) != count:
+            return InkError("invalid", f"`{name}` has {len(values)} values in a stroke where `x` has {count}")
+        try:
+            _packer(count)(*values)
+        except (struct.error, OverflowError):
+            break
+    return InkError("invalid", f"`{name}` holds something that is not a number")

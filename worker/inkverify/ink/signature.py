@@ -1,6 +1,5 @@
 """A cleaned signature: what every engine sees and what Redis keeps."""
 
-import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,16 +9,13 @@ from numpy.typing import NDArray
 
 from inkverify.ink.cleaning import FAULTS, clean
 from inkverify.ink.errors import InkError
-from inkverify.ink.grid import pack, unpack, unpack_format_1
 from inkverify.ink.orientation import orientation
+from inkverify.ink.packing import pack, unpack
 from inkverify.ink.samples import Samples, join
 from inkverify.ink.tempo import is_too_fast
 from inkverify.ink.time_unit import unit_of
 from inkverify_schemas.ink import Device, Stroke
 
-_FORMAT = 2
-# Format, timed, has pressure, strokes, samples.
-_HEAD = struct.Struct("<H??II")
 # Read-only like the columns that `join` makes, so that the kernel is compiled for one type.
 _ABSENT = np.frombuffer(b"")
 
@@ -72,21 +68,12 @@ class Signature:
 
     def to_bytes(self) -> bytes:
         """About three and a half bytes a sample."""
-        head = _HEAD.pack(_FORMAT, self.timed, self.p is not None, len(self.starts), len(self.x))
         p = self.x[:0] if self.p is None else self.p
-        return head + pack(self.x, self.y, self.t, p, self.starts).tobytes()
+        return pack(self.x, self.y, self.t, p, self.starts, self.timed).tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        if len(data) > _HEAD.size:
-            version, timed, pressed, strokes, samples = _HEAD.unpack_from(data)
-            if version not in (1, _FORMAT):
-                raise ValueError(f"a stored signature has format {version}, and this version reads {_FORMAT}")
-            body = np.frombuffer(data, np.uint8, -1, _HEAD.size)
-            read = unpack if version == _FORMAT else unpack_format_1
-            rows, starts, sound = read(body, samples, min(strokes, len(data)), pressed)
-            if sound:
-                # Format 1 was also written by versions that believed any timing.
-                timed = timed and not is_too_fast(rows[0], rows[1], rows[2], starts)
-                return cls(rows[0], rows[1], rows[2], rows[3] if pressed else None, starts, timed)
-        raise ValueError("a stored signature is damaged")
+        rows, starts, timed, pressed = unpack(np.frombuffer(data, np.uint8))
+        # Format 1 was also written by versions that believed any timing.
+        timed = timed and not is_too_fast(rows[0], rows[1], rows[2], starts)
+        return cls(rows[0], rows[1], rows[2], rows[3] if pressed else None, starts, timed)

@@ -18,7 +18,7 @@ _HIGHEST_ACCELERATION = 500.0
 _MOST_LIFTS_A_SECOND = 10.0
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def movement(x: Numbers, y: Numbers, t: Numbers, starts: Indices) -> tuple[float, float]:
     """The pen's agitation and its mean speed on the pad, for time in milliseconds.
 
@@ -42,7 +42,7 @@ def movement(x: Numbers, y: Numbers, t: Numbers, starts: Indices) -> tuple[float
     return change / speeds, length / time
 
 
-@kernel()
+@kernel(heap=False)
 def is_too_fast(x: Numbers, y: Numbers, t: Numbers, starts: Indices) -> bool:
     """Of a signature on the grid, whose longer side is 1."""
     agitation, speed = movement(x, y, t, starts)

@@ -2,22 +2,29 @@
 
 import asyncio
 import random
+import time
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.client import ConnectionGroup
+from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.errors import KafkaError
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
+from inkverify.kafka import encoding
 from inkverify.kafka.compression import Decompressor, is_compressed
 
 Record: TypeAlias = ConsumerRecord[bytes, bytes]
 
 FETCH_BYTES = 2**23
-# Below this many records a second, waiting would gather too few to pay for the empty fetches.
-_BUSY_RATE, GATHER_BYTES, GATHER_MS = 500, 2**16, 5
+# A fetch costs as much as some fifty records, so a busy consumer lets them gather, and the busier the longer: up to
+# `GATHER_MS` at `_FULL_RATE` records a second. Below `_BUSY_RATE` from each broker, too few would gather.
+GATHER_BYTES, GATHER_MS = 2**16, 10
+_BUSY_RATE, _FULL_RATE = 500, 2000
+_UNHURRIED_MS = 100
 _STALLED_S = 0.5
 _ASK_ANOTHER_S = 0.25
 # A connection answers in order, so quick questions get their own: they must not wait behind a fetch or a write.
@@ -35,12 +42,14 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
         super().__init__(**options)
         _Connections.replace(self._client)
 
-    def pace(self, records_a_second: float) -> None:
-        """When they come fast, let each broker gather several for one fetch."""
-        busy = records_a_second >= _BUSY_RATE * len(self._client.cluster.brokers())
-        self._fetcher._fetch_min_bytes = GATHER_BYTES if busy else 1
-        self._fetcher._fetch_max_wait_ms = (
-            min(GATHER_MS, self._fetch_max_wait_ms) if busy else self._fetch_max_wait_ms
+    def pace(self, records_a_second: float, unhurried: str) -> None:
+        """When they come fast, let them gather at each broker, and ask seldom for the topic `unhurried`."""
+        fetcher, busy = self._fetcher, records_a_second >= _BUSY_RATE * len(self._client.cluster.brokers())
+        gather_ms = round(GATHER_MS * min(records_a_second / _FULL_RATE, 1))
+        fetcher.__class__, fetcher.unhurried = _Fetcher, unhurried if busy else None
+        fetcher._fetch_min_bytes = GATHER_BYTES if busy else 1
+        fetcher._fetch_max_wait_ms = (
+            min(gather_ms, self._fetch_max_wait_ms) if busy else self._fetch_max_wait_ms
         )
 
     @property
@@ -66,6 +75,19 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
                 raise ConnectionError("the Kafka consumer has stopped for good") from task.exception()
 
 
+class _Fetcher(Fetcher):  # type: ignore[misc]
+    """Each partition in a fetch costs CPU here and at the broker, even if it has nothing."""
+
+    unhurried: str | None
+
+    def _get_actions_per_node(self, assignment: Any) -> Any:
+        lately, state_of, due = time.time() * 1000 - _UNHURRIED_MS, assignment.state_value, []
+        for partition in assignment.tps:
+            if partition.topic != self.unhurried or (state_of(partition).timestamp or 0) < lately:
+                due.append(partition)
+        return super()._get_actions_per_node(SimpleNamespace(tps=due, state_value=state_of))
+
+
 class Producer(AIOKafkaProducer):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -89,6 +111,7 @@ class _Connections(AIOKafkaClient):  # type: ignore[misc]
 
     @classmethod
     def replace(cls, client: Any) -> None:
+        encoding.install()
         client.__class__, client._opening, client._decompressor = cls, {}, Decompressor()
 
     async def send(self, node_id: int, request: Any, *, group: int = ConnectionGroup.DEFAULT) -> Any:

@@ -39,13 +39,14 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             rebalance_timeout_ms=session_ms,
             heartbeat_interval_ms=500,
         )
-        self._topics = [settings.topic("packets"), settings.topic("commands")]
+        self._commands = settings.topic("commands")
+        self._topics = [settings.topic("packets"), self._commands]
         self._on_lost = on_lost
         self._leases: dict[TopicPartition, Lease] = {}
         self._heard: dict[Lease, float] = {}  # when the broker last answered for it, in ms
         self._fetched_to: dict[Lease, int] = {}
         self._generation, self._session_s = 0, settings.session_timeout_s
-        self._looked, self._records = 0.0, 0  # when it last looked around, and what it has fetched since
+        self._looked, self._records = 0.0, 0  # when it last looked around, and the packets fetched since
         self._revoked: float | None = None  # when, during a rebalance
         self._assigned = self._stale_s = 0.0
         self.joined = False
@@ -115,9 +116,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             if (lease := self._leases.get(partition)) and (progress := self.consumer.progress(partition)):
                 fetches.append(lease.take(records, progress.position))
                 self._fetched_to[lease], _, self._heard[lease] = progress
-                self._records += len(records)
+                self._records += len(records) if lease.topic != self._commands else 0
         if (elapsed := time.monotonic() - self._looked) >= _LOOK_AROUND_S and self._revoked is None:
-            self.consumer.pace(self._records / elapsed)
+            self.consumer.pace(self._records / elapsed, self._commands)
             self._looked, self._records = time.monotonic(), 0
             self.consumer.require_background_tasks()
             fetches += self._look_around(wanted or self._leases)

@@ -14,12 +14,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from inkverify.ink.intrinsics import LANES, load, local, store
 from inkverify.ink.jit import kernel
+from inkverify.ink.packing import Octets
 from inkverify.ink.signature import Signature
-from inkverify.replay.fitting import Floats, Matrix, scales
+from inkverify.replay.fitting import POINTS, Floats, Matrix, scales
 from inkverify.replay.overlay import lies_on
-from inkverify.replay.pairing import POINTS, follow, pair_closely, pair_roughly
-from inkverify.replay.sketches import Words, join, pack, to_bytes, unpack
+from inkverify.replay.pairing import Pairs, Path, follow, pair_closely, pair_roughly
+from inkverify.replay.sketches import join, pack, unpack
 from inkverify.replay.timing import ONE_PACE, WARPED, at_one_pace, glance, keeps_step, moments_of
 from inkverify.replay.tolerance import roughness, tolerance_for
 
@@ -36,7 +38,7 @@ _LEAST_STRETCH, _MOST_STRETCH = 1.25, 4.0
 
 def sketch(signature: Signature) -> bytes:
     """What a signer's record keeps of a signature in order to know it again."""
-    return to_bytes(pack(signature.x, signature.y, signature.t))
+    return pack(signature.x, signature.y, signature.t).tobytes()
 
 
 def is_replay(probe: Signature, sketches: Sequence[bytes], own: bytes | None = None) -> bool:
@@ -46,7 +48,7 @@ def is_replay(probe: Signature, sketches: Sequence[bytes], own: bytes | None = N
     """
     if not sketches:
         return False
-    return _copies_any(probe.x, probe.y, probe.t, probe.timed, join([own or sketch(probe), *sketches]))
+    return _copies_any(probe.x, probe.y, probe.t, probe.timed, *join([own or sketch(probe), *sketches]))
 
 
 @kernel()
@@ -61,6 +63,12 @@ def _best(measures: Floats, count: int, behind: float) -> NDArray[np.int64]:
     return found
 
 
+@kernel(heap=False)
+def _pair_all(path: Path, sketches: Floats, rough: Pairs, posed: Floats, misfits: Floats) -> None:
+    for index in range(len(sketches)):
+        misfits[index] = pair_roughly(path, sketches[index], rough[index], posed[index])
+
+
 @kernel(fastmath=True)
 def _look(x: Floats, y: Floats, t: Floats, timed: bool, sketches: Floats, first: bool) -> tuple[bool, Matrix]:
     """Whether the probe copies a sketch, and the map that lays the nearest sketch on it."""
@@ -68,32 +76,34 @@ def _look(x: Floats, y: Floats, t: Floats, timed: bool, sketches: Floats, first:
     noise = roughness(x, y, t, 1) if timed else 0.0
     path = follow(x, y, t, min(int(noise / _NOISE_TO_SMOOTH), 3))
     on_ink, in_step = tolerance_for(x, y, t, timed, noise, path.even)
-    matrix = (1.0, 0.0, 0.0, 1.0)
+    matrix, misfits = (1.0, 0.0, 0.0, 1.0), np.empty(len(sketches), np.float32)
+    pairs, moved = local(POINTS, np.int32), local((2, POINTS), np.float32)
 
     # A copy with its ends and its clock whole needs no pairing along the ink.
     if timed and first:
-        for index in _best(glance(x, y, t, sketches), _FINALISTS, _CLOSE_BEHIND):
+        glance(x, y, t, sketches, misfits)
+        for index in _best(misfits, _FINALISTS, _CLOSE_BEHIND):
             if keeps_step(x, y, t, sketches[index], sketches[index, 2], noise, ONE_PACE, in_step):
                 return True, matrix
 
     rough = np.empty((len(sketches), POINTS), np.int32)
     posed = np.empty((len(sketches), 2, POINTS), np.float32)
-    misfits = np.empty(len(sketches), np.float32)
-    for index in range(len(sketches)):
-        misfits[index] = pair_roughly(path, sketches[index], rough[index], posed[index])
+    _pair_all(path, sketches, rough, posed, misfits)
     shortlist = _best(misfits, _SHORTLIST + len(x) // _SAMPLES_FOR_ONE_MORE, 1e9)
     uneven = np.empty(len(shortlist), np.float32)
     for rank, index in enumerate(shortlist):
-        pairs, _, uneven[rank] = pair_closely(path, sketches[index], rough[index], posed[index])
-        if lies_on(x, y, t, path, rough[index], pairs, posed[index].copy(), on_ink):
+        uneven[rank] = pair_closely(path, sketches[index], rough[index], pairs, posed[index])[1]
+        for at in range(0, moved.size, LANES):
+            store(moved, at, load(posed, index * moved.size + at))
+        if lies_on(t, path, rough[index], pairs, moved, on_ink):
             return True, matrix
 
     for place, rank in enumerate(_best(uneven, _FINALISTS, _CLOSE_BEHIND)):
         index = shortlist[rank]
         points = sketches[index]
-        pairs, laid, _ = pair_closely(path, points, rough[index], posed[index])
+        laid = pair_closely(path, points, rough[index], pairs, posed[index])[0]
         matrix = matrix if place else laid
-        if lies_on(x, y, t, path, rough[index], pairs, posed[index], on_ink):
+        if lies_on(t, path, rough[index], pairs, posed[index], on_ink):
             return True, matrix
         if timed:
             moments = moments_of(t, path, pairs)
@@ -114,13 +124,15 @@ def _undone(x: Floats, y: Floats, matrix: Matrix) -> tuple[Floats, Floats]:
 
 
 @kernel(fastmath=True)
-def _copies_any(x: Floats, y: Floats, t: Floats, timed: bool, words: Words) -> bool:
+def _copies_any(
+    x: Floats, y: Floats, t: Floats, timed: bool, data: Octets, lengths: NDArray[np.int64]
+) -> bool:
     """The first sketch is the probe's own."""
-    everyone = unpack(words, t[-1])
+    everyone = unpack(data, lengths, t[-1])
     own, sketches = everyone[0], everyone[1:]
     # An exact copy never depends on a search.
-    for points in sketches:
-        if points[0, 0] == own[0, 0] and (points == own).all():
+    for index in range(len(sketches)):
+        if sketches[index, 0, 0] == own[0, 0] and (sketches[index] == own).all():
             return True
     for look in range(2):
         found, matrix = _look(x, y, t, timed, sketches, look == 0)

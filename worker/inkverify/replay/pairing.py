@@ -4,30 +4,33 @@ Both are followed by distance along the ink, pen lifts included, which no change
 search finds the trim and an affine map, and a banded warp then moves each pair to where it fits best.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inkverify.ink.arc_length import distance_along, resample_along
-from inkverify.ink.jit import (
+from inkverify.ink.intrinsics import (
     LANES,
-    add,
+    Lanes,
     greatest,
-    kernel,
+    lane_sum,
     least,
+    least_lane,
     load,
-    multiply,
-    multiply_add,
+    local,
+    root,
+    slide,
     spread,
     store,
-    subtract,
+    tagged,
+    within,
 )
-from inkverify.replay.fitting import Floats, Matrix, lay_on
+from inkverify.ink.jit import kernel
+from inkverify.replay.fitting import POINTS, Floats, Matrix, lay_on
 
 Pairs = NDArray[np.int32]
 
-POINTS = 64
 STATIONS = 4 * POINTS
 # No step within a stroke is this long.
 LIFT_MS = 16
@@ -35,11 +38,12 @@ LIFT_MS = 16
 _CHORD = 0.03
 # How much of the probe one length of the sketch may span, and how far their middles may lie apart, in 128ths.
 _SPANS = (0.88, 0.94, 1.0, 1.06, 1.13, 1.21, 1.3, 1.41, 1.55, 1.72)
-_SHIFTS = 48
+_SHIFTS = 3 * LANES
 _TAPS = 16
-_BAND = 32
+_WIDTH, _LINE = _SHIFTS + 4 * _TAPS, 3 * STATIONS
+_BAND, _LAST = 2 * LANES, LANES - 1
 _SLIP = 3
-_TOLL = np.float32(0.01**2)
+_TOLL = 0.01**2
 _FAR = np.float32(0.08**2)
 
 
@@ -54,6 +58,8 @@ class Path(NamedTuple):
     # x, y, the ink's direction as x and y, and how far a point may slide from the station along it.
     # It has a far-off margin at both ends, so that no band runs out of it.
     line: Floats
+    # From each sample to the next: x, y, the step in x and y, and one over its square. It has a margin at the end.
+    steps: Floats
 
 
 @kernel(fastmath=True)
@@ -73,63 +79,107 @@ def _smoothed(v: Floats, t: Floats, reach: int) -> Floats:
     return means
 
 
+@kernel(heap=False, fastmath=True)
+def _fill_windows(places: Floats, windows: Floats) -> None:
+    for s in range(len(_SPANS)):
+        for k in range(_WIDTH):
+            middle = STATIONS / 2 + (k - _SHIFTS / 2 - 2 * (_TAPS - 1)) * 2 * _SPANS[s]
+            i = np.uint32(min(max(int(middle), 2), STATIONS - 3) - 2)
+            windows[s, 0, k] = (places[0, i] + places[0, i + np.uint32(4)]) * np.float32(0.5)
+            windows[s, 1, k] = (places[1, i] + places[1, i + np.uint32(4)]) * np.float32(0.5)
+        for k in range(0, _SHIFTS, LANES):
+            at = 3 * _WIDTH * s + k
+            su = sv = squares = spread(0.0)
+            for tap in range(_TAPS):
+                u, v = load(windows, at + 4 * tap), load(windows, at + _WIDTH + 4 * tap)
+                su, sv, squares = su + u, sv + v, squares + (u * u + v * v)
+            store(windows, at + 2 * _WIDTH, greatest(squares - (su * su + sv * sv) * (1 / _TAPS), 1e-4))
+        for k in range(_SHIFTS):
+            windows[s, 2, k] = np.float32(1) / windows[s, 2, k]
+
+
+@kernel(heap=False, fastmath=True)
+def _fill_line(places: Floats, line: Floats) -> None:
+    for row in range(5):
+        for i in range(3 * STATIONS):
+            line[row, i] = 9 if row == 0 else 0
+    for axis in range(2):
+        own, way = line[axis, STATIONS:], line[2 + axis, STATIONS:]
+        for i in range(STATIONS):
+            own[i] = places[axis, i]
+        for i in range(STATIONS - 2):
+            way[i + 1] = own[i + 2] - own[i]
+        way[0], way[STATIONS - 1] = own[1] - own[0], own[STATIONS - 1] - own[STATIONS - 2]
+    for at in range(STATIONS, 2 * STATIONS):
+        length = np.sqrt(line[2, at] ** 2 + line[3, at] ** 2) + np.float32(1e-6)
+        line[2, at], line[3, at], line[4, at] = (
+            line[2, at] / length,
+            line[3, at] / length,
+            length * np.float32(0.25),
+        )
+
+
+@kernel(heap=False, fastmath=True)
+def _fill_steps(x: Floats, y: Floats, steps: Floats) -> None:
+    for i in range(len(x) - 1):
+        dx, dy = x[i + 1] - x[i], y[i + 1] - y[i]
+        steps[0, i], steps[1, i], steps[2, i], steps[3, i] = x[i], y[i], dx, dy
+        steps[4, i] = np.float32(1) / (dx * dx + dy * dy + np.float32(1e-12))
+
+
 @kernel(fastmath=True)
 def follow(x: Floats, y: Floats, t: Floats, reach: int) -> Path:
-    """Each sample is first averaged with `reach` others of its stroke on either side."""
-    if reach:
-        x, y = _smoothed(x, t, reach), _smoothed(y, t, reach)
-    places, width = stations(x, y, STATIONS), _SHIFTS + 4 * _TAPS
-    windows = np.zeros((len(_SPANS), 3, width), np.float32)
-    for s in range(len(_SPANS)):
-        for k in range(width):
-            middle = STATIONS / 2 + (k - _SHIFTS / 2 - 2 * (_TAPS - 1)) * 2 * _SPANS[s]
-            i = min(max(int(middle), 2), STATIONS - 3)
-            windows[s, 0, k] = (places[0, i - 2] + places[0, i + 2]) / 2
-            windows[s, 1, k] = (places[1, i - 2] + places[1, i + 2]) / 2
-        for k in range(_SHIFTS):
-            su = sv = squares = np.float32(0)
-            for tap in range(_TAPS):
-                u, v = windows[s, 0, np.uint64(4 * tap + k)], windows[s, 1, np.uint64(4 * tap + k)]
-                su, sv, squares = su + u, sv + v, squares + u * u + v * v
-            scatter = squares - (su * su + sv * sv) / np.float32(_TAPS)
-            windows[s, 2, k] = np.float32(1) / max(scatter, np.float32(1e-4))
-    line = np.zeros((5, 3 * STATIONS), np.float32)
-    line[0] = 9
-    for i in range(STATIONS):
-        before, after, at = max(i - 1, 0), min(i + 1, STATIONS - 1), STATIONS + i
-        dx, dy = places[0, after] - places[0, before], places[1, after] - places[1, before]
-        length = np.sqrt(dx * dx + dy * dy) + np.float32(1e-6)
-        line[0, at], line[1, at] = places[0, i], places[1, i]
-        line[2, at], line[3, at], line[4, at] = dx / length, dy / length, length / 4
-    return Path(places, (places[:2, 1::4] + places[:2, 2::4]) * np.float32(0.5), windows, line)
+    """For its stations, each sample is first averaged with `reach` others of its stroke on either side."""
+    places = (
+        stations(_smoothed(x, t, reach), _smoothed(y, t, reach), STATIONS)
+        if reach
+        else stations(x, y, STATIONS)
+    )
+    path = Path(
+        places,
+        np.empty((2, POINTS), np.float32),
+        np.empty((len(_SPANS), 3, _WIDTH), np.float32),
+        np.empty((5, 3 * STATIONS), np.float32),
+        np.zeros((5, len(x) + LANES), np.float32),
+    )
+    for axis in range(2):
+        for j in range(POINTS):
+            path.even[axis, j] = (places[axis, 4 * j + 1] + places[axis, 4 * j + 2]) * np.float32(0.5)
+    _fill_windows(places, path.windows)
+    _fill_line(places, path.line)
+    _fill_steps(x, y, path.steps)
+    return path
 
 
-@kernel(inline="always")
-def _square(x: Any, y: Any) -> Any:
-    return multiply_add(x, x, multiply(y, y))
+@kernel(heap=False)
+def _add_tap(sums: tuple[Lanes, ...], x: float, y: float, windows: Floats, at: int) -> tuple[Lanes, ...]:
+    u, v = load(windows, at), load(windows, at + _WIDTH)
+    return sums[0] + x * u, sums[1] + x * v, sums[2] + y * u, sums[3] + y * v
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def _search(windows: Floats, points: Floats, pairs: Pairs) -> None:
     """Pair by the span and shift under which the sketch's middle fits best, turned and perhaps mirrored."""
-    taps, best = np.empty((2, _TAPS), np.float32), np.int32(0)
+    taps, fits = local((2, _TAPS), np.float32), local(len(_SPANS) * _SHIFTS, np.float32)
     for axis in range(2):
         mean = np.float32(0)
         for j in range(_TAPS, 3 * _TAPS):
             mean += points[axis, j] / np.float32(2 * _TAPS)
         for tap in range(_TAPS):
-            taps[axis, tap] = (points[axis, _TAPS + 2 * tap] + points[axis, _TAPS + 2 * tap + 1]) / 2 - mean
-    fits, width, zero = np.empty(len(_SPANS) * _SHIFTS, np.float32), windows.shape[2], spread(np.float32(0))
+            middle = points[axis, _TAPS + 2 * tap] + points[axis, _TAPS + 2 * tap + 1]
+            taps[axis, tap] = middle * np.float32(0.5) - mean
+    zero, best = spread(0.0), np.int32(0)
     for s in range(len(_SPANS)):
-        for k in range(0, _SHIFTS, LANES):
-            at, a, b, c, d = 3 * width * s + k, zero, zero, zero, zero
-            for tap in range(_TAPS):
-                u, v = load(windows, at + 4 * tap), load(windows, at + width + 4 * tap)
-                x, y = spread(taps[0, tap]), spread(taps[1, tap])
-                a, b = multiply_add(x, u, a), multiply_add(x, v, b)
-                c, d = multiply_add(y, u, c), multiply_add(y, v, d)
-            fit = greatest(_square(add(a, d), subtract(b, c)), _square(subtract(a, d), add(b, c)))
-            store(fits, s * _SHIFTS + k, multiply(fit, load(windows, at + 2 * width)))
+        # All the shifts at once, so that no sum waits for the one before.
+        left = centre = right = (zero, zero, zero, zero)
+        for tap in range(_TAPS):
+            x, y, at = taps[0, tap], taps[1, tap], 3 * _WIDTH * s + 4 * tap
+            left = _add_tap(left, x, y, windows, at)
+            centre = _add_tap(centre, x, y, windows, at + LANES)
+            right = _add_tap(right, x, y, windows, at + 2 * LANES)
+        for k, (a, b, c, d) in enumerate((left, centre, right)):
+            fit = greatest((a + d) * (a + d) + (b - c) * (b - c), (a - d) * (a - d) + (b + c) * (b + c))
+            store(fits, s * _SHIFTS + k * LANES, fit * load(windows, (3 * s + 2) * _WIDTH + k * LANES))
     for k in range(len(fits)):
         # The place rides in the low bits, since a plain maximum is vectorised and a search for one is not.
         best = max(best, np.int32(np.int32(fits[k] * np.float32(2**17)) << 9 | k))
@@ -138,7 +188,7 @@ def _search(windows: Floats, points: Floats, pairs: Pairs) -> None:
         pairs[j] = np.floor(STATIONS / 2 + (2 * (shift - _SHIFTS / 2) + 4 * (j - (POINTS - 1) / 2)) * span)
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def overlap(pairs: Pairs) -> tuple[int, int]:
     """The range of points whose stations are on the probe."""
     start, stop = 0, POINTS
@@ -149,105 +199,114 @@ def overlap(pairs: Pairs) -> tuple[int, int]:
     return start, stop
 
 
-@kernel(fastmath=True)
-def _paired(places: Floats, pairs: Pairs) -> Floats:
-    targets = np.empty((2, POINTS), np.float32)
+@kernel(heap=False, fastmath=True)
+def _find_targets(places: Floats, pairs: Pairs, targets: Floats) -> None:
     for j in range(POINTS):
-        i = np.uint64(min(max(pairs[j], 0), STATIONS - 1))
+        i = np.uint32(min(max(pairs[j], np.int32(0)), np.int32(STATIONS - 1)))
         targets[0, j], targets[1, j] = places[0, i], places[1, i]
-    return targets
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def unevenness(posed: Floats, targets: Floats, start: int, stop: int) -> float:
     """How much the way from a point to its target changes from one point to the next, on average."""
-    total = np.float32(0)
-    for j in range(1, POINTS):
-        u = posed[0, j] - targets[0, j] - (posed[0, j - 1] - targets[0, j - 1])
-        v = posed[1, j] - targets[1, j] - (posed[1, j - 1] - targets[1, j - 1])
-        total += np.sqrt(u * u + v * v) * np.float32((start < j) & (j < stop))
-    return float(total) / (stop - start) if stop - start >= POINTS // 2 else 1.0
+    if stop - start < POINTS // 2:
+        return 1.0
+    total = u = v = spread(0.0)
+    for at in range(0, POINTS, LANES):
+        last_u, last_v = u, v
+        u, v = load(posed, at) - load(targets, at), load(posed, POINTS + at) - load(targets, POINTS + at)
+        du, dv = u - slide(last_u, u, _LAST), v - slide(last_v, v, _LAST)
+        total = total + root(du * du + dv * dv) * within(start + 1 - at, stop - at)
+    return float(lane_sum(total)) / (stop - start)
 
 
-@kernel(inline="always")
-def _toll(slip: int) -> np.float32:
-    return _TOLL * np.float32(slip * (slip + 1) // 2)
+@kernel(heap=False)
+def _cost(line: Floats, x: float, y: float, at: int) -> Lanes:
+    """Of a point at each of sixteen stations."""
+    dx, dy = x - load(line, at), y - load(line, at + _LINE)
+    along = dx * load(line, at + 2 * _LINE) + dy * load(line, at + 3 * _LINE)
+    along = greatest(along, 0 - along)
+    slid = least(along, load(line, at + 4 * _LINE))
+    return least(slid * (slid - (along + along)) + (dx * dx + dy * dy), _FAR)
 
 
-@kernel(fastmath=True)
-def _costs(line: Floats, posed: Floats, pairs: Pairs, start: int, stop: int, stride: int) -> Floats:
-    """For each point and each shift of its station, the least cost of all the points up to it."""
-    total = np.full(((stop - start + stride - 1) // stride + 1, _BAND + 2 * _SLIP), 1e9, np.float32)
-    total[0], width, zero = 0, line.shape[1], spread(np.float32(0))
-    for n in range(len(total) - 1):
-        j = start + n * stride
-        for k in range(0, _BAND, LANES):
-            at, before = STATIONS + pairs[j] - _BAND // 2 + k, n * total.shape[1] + _SLIP + k
-            dx = subtract(spread(posed[0, j]), load(line, at))
-            dy = subtract(spread(posed[1, j]), load(line, at + width))
-            along = multiply_add(dx, load(line, at + 2 * width), multiply(dy, load(line, at + 3 * width)))
-            along = greatest(along, subtract(zero, along))
-            slid = least(along, load(line, at + 4 * width))
-            cost = least(multiply_add(slid, subtract(slid, add(along, along)), _square(dx, dy)), spread(_FAR))
-            came = load(total, before)
-            for slip in range(1, _SLIP + 1):
-                nearer = least(load(total, before - slip), load(total, before + slip))
-                came = least(came, add(nearer, spread(_toll(slip))))
-            store(total, before + total.shape[1], add(cost, came))
-    return total
+@kernel(heap=False)
+def _cheapest(below: Lanes, own: Lanes, above: Lanes) -> Lanes:
+    """The least cost of coming to each shift from those within `_SLIP` of it, tagged with the slip plus `_SLIP`."""
+    one = least(tagged(slide(below, own, 15) + _TOLL, 2), tagged(slide(own, above, 1) + _TOLL, 4))
+    two = least(tagged(slide(below, own, 14) + 3 * _TOLL, 1), tagged(slide(own, above, 2) + 3 * _TOLL, 5))
+    three = least(tagged(slide(below, own, 13) + 6 * _TOLL, 0), tagged(slide(own, above, 3) + 6 * _TOLL, 6))
+    return least(least(tagged(own, 3), one), least(two, three))
 
 
-@kernel(fastmath=True)
+@kernel(heap=False)
+def _costs(
+    line: Floats, posed: Floats, pairs: Pairs, start: int, stop: int, stride: int, came: Floats
+) -> tuple[float, int]:
+    """The least mean cost of warping these points, and the last one's shift. `came` gets the way to each shift."""
+    low = high = spread(1e-20)  # a tag would make 0 a denormal number, which is slow
+    blocked, n = spread(1e9), 0
+    for j in range(start, stop, stride):
+        x, y, at = posed[0, np.uint64(j)], posed[1, np.uint64(j)], STATIONS + pairs[np.uint64(j)] - LANES
+        low, high = _cheapest(blocked, low, high), _cheapest(low, high, blocked)
+        store(came, j * _BAND, low)
+        store(came, j * _BAND + LANES, high)
+        low, high, n = low + _cost(line, x, y, at), high + _cost(line, x, y, at + LANES), n + 1
+    total = local(_BAND, np.float32)
+    store(total, 0, low)
+    store(total, LANES, high)
+    lower, upper = least_lane(low), LANES + least_lane(high)
+    shift = upper if total[upper] < total[lower] else lower
+    return float(total[shift]) / max(n, 1), shift
+
+
+@kernel(heap=False, fastmath=True)
 def pair_roughly(path: Path, points: Floats, pairs: Pairs, posed: Floats) -> float:
     """Fill `pairs` with evenly spaced stations, and `posed` with the points laid on them.
 
     Returns a quick measure by which to rank sketches: the mean cost of warping every third point.
     """
-    _search(path.windows, points, pairs)
-    (start, stop), targets = overlap(pairs), _paired(path.stations, pairs)
-    lay_on(points, targets, _TAPS, 3 * _TAPS, posed)
+    targets, whole = local((2, POINTS), np.float32), local((2, POINTS), np.float32)
+    came = local((POINTS, _BAND), np.float32)
     # The search sees only the middle, and can slip by a letter where end to end fits better.
-    searched, whole = unevenness(posed, targets, start, stop), np.empty_like(posed)
     lay_on(points, path.even, 0, POINTS, whole)
-    if unevenness(whole, path.even, 0, POINTS) < searched:
+    end_to_end = unevenness(whole, path.even, 0, POINTS)
+    _search(path.windows, points, pairs)
+    start, stop = overlap(pairs)
+    _find_targets(path.stations, pairs, targets)
+    lay_on(points, targets, _TAPS, 3 * _TAPS, posed)
+    if end_to_end < unevenness(posed, targets, start, stop):
         start, stop = 0, POINTS
         for j in range(POINTS):
             pairs[j], posed[0, j], posed[1, j] = 4 * j + 2, whole[0, j], whole[1, j]
-    total, lowest = _costs(path.line, posed, pairs, start, stop, 3), np.float32(1e9)
-    for cost in total[-1]:
-        lowest = min(lowest, cost)
-    return float(lowest) / max(len(total) - 1, 1)
+    return _costs(path.line, posed, pairs, start, stop, 3, came)[0]
 
 
-@kernel(fastmath=True)
-def warp(line: Floats, posed: Floats, pairs: Pairs) -> Pairs:
-    """Each pair moved to a nearer station, by at most `_SLIP` more than the pair before it."""
-    total, warped = _costs(line, posed, pairs, 0, POINTS, 1), pairs.copy()
-    k = int(np.argmin(total[POINTS]))
+@kernel(heap=False, fastmath=True)
+def warp(line: Floats, posed: Floats, rough: Pairs, pairs: Pairs) -> None:
+    """Fill `pairs` with each rough one moved to a nearer station, by at most `_SLIP` more than the one before it."""
+    came = local((POINTS, _BAND), np.float32)
+    k = _costs(line, posed, rough, 0, POINTS, 1, came)[1]
     for j in range(POINTS - 1, -1, -1):
-        warped[j] += k - _SLIP - _BAND // 2
-        lowest, came = np.float32(2e9), k
-        for slip in range(-_SLIP, _SLIP + 1):
-            cost = total[j, k + slip] + _toll(abs(slip))
-            if cost < lowest:
-                lowest, came = cost, k + slip
-        k = came
-    return warped
+        pairs[j] = rough[j] + k - LANES
+        k += int(np.float32(came[j, k & (_BAND - 1)]).view(np.int32) & 7) - _SLIP
 
 
-@kernel(fastmath=True)
-def pair_closely(path: Path, points: Floats, rough: Pairs, posed: Floats) -> tuple[Pairs, Matrix, float]:
-    """Warp the rough pairs and lay the points on them anew.
+@kernel(heap=False, fastmath=True)
+def pair_closely(
+    path: Path, points: Floats, rough: Pairs, pairs: Pairs, posed: Floats
+) -> tuple[Matrix, float]:
+    """Fill `pairs` by warping the rough ones, and lay the points on them anew.
 
-    Returns the pairs, the map, and how far the steps from point to point differ, which a wobble hardly changes.
+    Returns the map, and how far the steps from point to point differ, which a wobble hardly changes.
     """
-    line = path.line
-    pairs = warp(line, posed, rough)
-    (start, stop), targets = overlap(pairs), _paired(path.stations, pairs)
-    for j in range(start, stop):
-        at = STATIONS + pairs[j]
+    line, targets = path.line, local((2, POINTS), np.float32)
+    warp(line, posed, rough, pairs)
+    start, stop = overlap(pairs)
+    _find_targets(path.stations, pairs, targets)
+    for j in range(np.uint64(start), np.uint64(stop)):
+        at = np.uint32(STATIONS + pairs[j])
         along = (posed[0, j] - targets[0, j]) * line[2, at] + (posed[1, j] - targets[1, j]) * line[3, at]
         slid = min(max(along, -line[4, at]), line[4, at])
         targets[0, j], targets[1, j] = targets[0, j] + slid * line[2, at], targets[1, j] + slid * line[3, at]
-    matrix = lay_on(points, targets, start, stop, posed)
-    return pairs, matrix, unevenness(posed, targets, start, stop)
+    return lay_on(points, targets, start, stop, posed), unevenness(posed, targets, start, stop)

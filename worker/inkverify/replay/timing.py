@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from inkverify.ink.arc_length import locate
+from inkverify.ink.intrinsics import LANES, load, load_transposed, local, spread, store
 from inkverify.ink.jit import kernel
-from inkverify.replay.fitting import Floats, lay_on, scales, solve
-from inkverify.replay.pairing import LIFT_MS, POINTS, STATIONS, Pairs, Path, unevenness
+from inkverify.replay.fitting import POINTS, Floats, lay_on, scales, solve
+from inkverify.replay.pairing import LIFT_MS, STATIONS, Pairs, Path, unevenness
 
 
 class Allowance(NamedTuple):
@@ -53,33 +55,33 @@ _HOPELESS = (2.4, 1.4, 1.15, 1.0)
 # Any sketch fits a pen at rest, or one that runs straight, if it is squeezed far enough.
 _LEAST_SCALE, _MOST_STRETCH = 0.5, 4.0
 _TICKS = 512
-# The terms of the affine map: x, y and 1, for each axis.
-_MAP = 6
+# A point has an equation for x and one for y, and each fills one vector. First come the terms of the affine map
+# (x, y and 1), then what they should add up to, and then the terms of the clock, which both share.
+_MAP, _GOAL, _CLOCK = 3, 3, 4
+_MOST_COLUMNS = 24
 
 
-@kernel(fastmath=True)
-def glance(x: Floats, y: Floats, t: Floats, sketches: Floats) -> Floats:
+@kernel(heap=False, fastmath=True)
+def glance(x: Floats, y: Floats, t: Floats, sketches: Floats, found: Floats) -> None:
     """A quick measure by which to rank sketches: their unevenness when kept in step from end to end."""
-    ticks, i = np.empty((2, _TICKS + 2), np.float32), 0
+    ticks, before = local((_TICKS + 2, 2), np.float32), local(_TICKS + 2, np.uint32)
+    targets, posed = local((2, POINTS), np.float32), local((2, POINTS), np.float32)
+    locate(t, 0.0, t[-1] / _TICKS, before)
     for k in range(_TICKS + 2):
-        moment = t[-1] * np.float32(k / _TICKS)
-        while i + 2 < len(t) and t[i + 1] < moment:
-            i += 1
-        share = (moment - t[i]) / (t[i + 1] - t[i])
-        ticks[0, k], ticks[1, k] = x[i] + share * (x[i + 1] - x[i]), y[i] + share * (y[i + 1] - y[i])
-    targets, posed = np.empty((2, POINTS), np.float32), np.empty((2, POINTS), np.float32)
-    found = np.empty(len(sketches), np.float32)
+        i, after = before[k], before[k] + np.uint32(1)
+        share = (t[-1] * np.float32(k / _TICKS) - t[i]) / (t[after] - t[i])
+        ticks[k, 0], ticks[k, 1] = x[i] + share * (x[after] - x[i]), y[i] + share * (y[after] - y[i])
+    rate = np.float32(_TICKS) / t[-1]
     for index in range(len(sketches)):
         for j in range(POINTS):
-            tick = sketches[index, 2, j] * (np.float32(_TICKS) / t[-1])
-            at, share = np.uint64(tick), tick - np.floor(tick)
+            tick = sketches[index, 2, j] * rate
+            at, share = np.uint32(tick), tick - np.floor(tick)
             for axis in range(2):
-                targets[axis, j] = ticks[axis, at] + share * (
-                    ticks[axis, at + np.uint64(1)] - ticks[axis, at]
+                targets[axis, j] = ticks[at, axis] + share * (
+                    ticks[at + np.uint32(1), axis] - ticks[at, axis]
                 )
         lay_on(sketches[index], targets, 0, POINTS, posed)
         found[index] = unevenness(posed, targets, 0, POINTS)
-    return found
 
 
 @kernel(fastmath=True)
@@ -94,6 +96,19 @@ def moments_of(t: Floats, path: Path, pairs: Pairs) -> Floats:
     return moments
 
 
+@kernel(heap=False)
+def _median(values: Floats) -> np.float32:
+    """By ranking each, which for so few is quicker than sorting."""
+    low, high = np.float32(-np.inf), np.float32(np.inf)
+    for value in values:
+        below = above = np.int32(0)
+        for k in range(len(values)):
+            below, above = np.int32(below + (values[k] < value)), np.int32(above + (values[k] > value))
+        low = max(low, value) if 2 * below < len(values) else low
+        high = min(high, value) if 2 * above < len(values) else high
+    return np.float32((low + high) / 2)
+
+
 @kernel(fastmath=True)
 def at_one_pace(times: Floats, moments: Floats) -> Floats:
     """The moments on the straight line that most of them are near, so that a few false pairs do no harm."""
@@ -101,57 +116,75 @@ def at_one_pace(times: Floats, moments: Floats) -> Floats:
     half = len(own) // 2
     if not half:
         return moments
-    pace = np.float32(
-        np.median((found[-half:] - found[:half]) / np.maximum(own[-half:] - own[:half], np.float32(1)))
-    )
-    return pace * times + np.float32(np.median(found - pace * own))
+    pace = _median((found[-half:] - found[:half]) / np.maximum(own[-half:] - own[:half], np.float32(1)))
+    return pace * times + _median(found - pace * own)
 
 
-@kernel(fastmath=True)
-def _legendre(times: Floats, count: int) -> Floats:
-    rows = np.ones((count, POINTS), np.float32)
+@kernel(heap=False, fastmath=True)
+def _legendre(times: Floats, count: int, clock: Floats) -> None:
+    """For each point, the clock's polynomials in the lanes of their terms, and 0 in the others."""
+    rows = local((LANES, POINTS), np.float32)
+    for at in range(0, rows.size, LANES):
+        store(rows, at, 0.0)
+    first, scale = times[0], np.float32(2) / max(times[-1] - times[0], np.float32(1))
     for j in range(POINTS):
-        rows[1, j] = 2 * (times[j] - times[0]) / max(times[-1] - times[0], 1) - 1
+        rows[_CLOCK, j], rows[_CLOCK + 1, j] = 1, (times[j] - first) * scale - np.float32(1)
     for m in range(2, count):
         rise, fall = np.float32((2 * m - 1) / m), np.float32((m - 1) / m)
+        last, before, row = rows[_CLOCK + m - 1], rows[_CLOCK + m - 2], rows[_CLOCK + m]
         for j in range(POINTS):
-            rows[m, j] = rise * rows[1, j] * rows[m - 1, j] - fall * rows[m - 2, j]
-    return rows
+            row[j] = rise * rows[_CLOCK + 1, j] * last[j] - fall * before[j]
+    for start in range(0, POINTS, LANES):
+        for k, point in enumerate(load_transposed(rows, start, POINTS)):
+            store(clock, (start + k) * LANES, point)
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
+def _find_steps(t: Floats, moments: Floats, steps: NDArray[np.uint32]) -> None:
+    """The sample before each moment, by halving for all of them together."""
+    for j in range(POINTS):
+        steps[j] = 0
+    span = len(t) - 1
+    while span > 1:
+        half = np.uint32(span // 2)
+        for j in range(POINTS):
+            steps[j] += half * np.uint32(t[steps[j] + half] < moments[j])
+        span -= span // 2
+
+
+@kernel(heap=False, fastmath=True)
 def _linearise(
-    x: Floats,
-    y: Floats,
-    t: Floats,
+    ink: tuple[Floats, Floats, Floats],
     points: Floats,
     clock: Floats,
     moments: Floats,
     noise: float,
     allowed: Allowance,
-) -> tuple[Floats, Floats, Floats]:
+    equations: Floats,
+    spreads: Floats,
+) -> int:
     """The equations about these moments, and each point's variance and weight, which are 0 off the probe's ends.
 
-    Each point has the terms for x and then those for y: the map's, the clock's, and what they should add up to.
+    Returns how many points are on the probe.
     """
-    width = _MAP + len(clock) + 1
-    equations, spread = np.zeros((POINTS, 2 * width), np.float32), np.zeros((2, POINTS), np.float32)
-    i = 0
+    (x, y, t), steps, count = ink, local(POINTS, np.uint32), 0
+    _find_steps(t, moments, steps)
     for j in range(POINTS):
+        spreads[0, j] = spreads[1, j] = 0
         if not 0 <= moments[j] <= t[-1]:
             continue
-        while i > 0 and t[i] > moments[j]:
-            i -= 1
-        while i + 2 < len(t) and t[i + 1] < moments[j]:
-            i += 1
+        i, count = int(np.int64(steps[j])), count + 1
         step = t[i + 1] - t[i]
         vx, vy = (x[i + 1] - x[i]) / step, (y[i + 1] - y[i]) / step
-        row = equations[j]
-        row[0], row[1], row[2] = points[0, j], points[1, j], 1
-        row[width + 3], row[width + 4], row[width + 5] = points[0, j], points[1, j], 1
-        for m in range(len(clock)):
-            row[_MAP + m], row[width + _MAP + m] = -vx * clock[m, j], -vy * clock[m, j]
-        row[width - 1], row[-1] = x[i] + vx * (points[2, j] - t[i]), y[i] + vy * (points[2, j] - t[i])
+        for axis, (place, speed) in enumerate(((x[i], vx), (y[i], vy))):
+            store(equations, (2 * j + axis) * LANES, -speed * load(clock, j * LANES))
+            row = equations[j, axis]
+            row[0], row[1], row[2], row[_GOAL] = (
+                points[0, j],
+                points[1, j],
+                1,
+                place + speed * (points[2, j] - t[i]),
+            )
         c = min(max(i + int(moments[j] - t[i] > step / 2), 1), len(t) - 2)
         if step >= LIFT_MS:
             before = max(i - 1, 0)
@@ -164,74 +197,122 @@ def _linearise(
             )
         else:
             cut = (allowed.of_bend * step) ** 2 * (vx * vx + vy * vy)
-        spread[0, j] = allowed.floor**2 + (allowed.of_noise * noise) ** 2 + cut
-        spread[1, j] = _WEIGHT_OF_LIFT if step >= LIFT_MS else 1
-    return equations, spread[0], spread[1]
+        spreads[0, j] = allowed.floor**2 + (allowed.of_noise * noise) ** 2 + cut
+        spreads[1, j] = _WEIGHT_OF_LIFT if step >= LIFT_MS else 1
+    return count
 
 
-@kernel(fastmath=True)
-def _without_wobble(equations: Floats, variances: Floats, times: Floats, rate: float) -> Floats:
-    """What the wobble so far fails to predict of each term, in standard deviations; a row for each term."""
-    width = equations.shape[1] // 2
-    value, slope = np.zeros(2 * width, np.float32), np.zeros(2 * width, np.float32)
+@kernel(heap=False, fastmath=True)
+def _remove_wobble(equations: Floats, variances: Floats, times: Floats, rate: float) -> None:
+    """Leaves of each term what the wobble so far fails to predict, in standard deviations."""
+    x = y = x_slope = y_slope = spread(0.0)
     # The state's covariance, less that of a wobble of which nothing is known. Time is in radians.
     vv = vs = ss = 0.0
     last = times[0]
     for j in range(POINTS):
-        if not variances[j]:
-            continue
-        gap, last = max(rate * (times[j] - last), 0.0), times[j]
-        fade = np.exp(-gap)
-        a, b, d = fade * (1 + gap), fade * gap, fade * (1 - gap)
-        vv, vs, ss = (
-            a * a * vv + 2 * a * b * vs + b * b * ss,
-            (a * d - b * b) * vs + b * (d * ss - a * vv),
-            b * b * vv - 2 * b * d * vs + d * d * ss,
-        )
-        own = vv + _WOBBLE**2
-        total = own + variances[j]
-        gain, slope_gain, unit = (
-            np.float32(own / total),
-            np.float32(vs / total),
-            np.float32(1 / np.sqrt(total)),
-        )
-        vv, vs, ss = vv - gain * own, vs - gain * vs, ss - slope_gain * vs
-        for k in range(2 * width):
-            expected = np.float32(a) * value[k] + np.float32(b) * slope[k]
-            surprise = equations[j, k] - expected
-            slope[k] = np.float32(d) * slope[k] - np.float32(b) * value[k] + slope_gain * surprise
-            value[k], equations[j, k] = expected + gain * surprise, unit * surprise
-    terms = np.empty((width, 2 * POINTS), np.float32)
-    for k in range(width):
+        x_surprise = y_surprise = spread(0.0)
+        if variances[j]:
+            gap, last = max(rate * (times[j] - last), 0.0), times[j]
+            fade = np.exp(-gap)
+            a, b, d = fade * (1 + gap), fade * gap, fade * (1 - gap)
+            vv, vs, ss = (
+                a * a * vv + 2 * a * b * vs + b * b * ss,
+                (a * d - b * b) * vs + b * (d * ss - a * vv),
+                b * b * vv - 2 * b * d * vs + d * d * ss,
+            )
+            own = vv + _WOBBLE**2
+            share = 1 / (own + variances[j])
+            gain, slope_gain, unit = own * share, vs * share, np.sqrt(share)
+            vv, vs, ss = vv - gain * own, vs - gain * vs, ss - slope_gain * vs
+            x, x_slope = a * x + b * x_slope, d * x_slope - b * x
+            y, y_slope = a * y + b * y_slope, d * y_slope - b * y
+            x_surprise, y_surprise = (
+                load(equations, 2 * j * LANES) - x,
+                load(equations, (2 * j + 1) * LANES) - y,
+            )
+            x, x_slope, x_surprise = (
+                x + gain * x_surprise,
+                x_slope + slope_gain * x_surprise,
+                unit * x_surprise,
+            )
+            y, y_slope, y_surprise = (
+                y + gain * y_surprise,
+                y_slope + slope_gain * y_surprise,
+                unit * y_surprise,
+            )
+        store(equations, 2 * j * LANES, x_surprise)
+        store(equations, (2 * j + 1) * LANES, y_surprise)
+
+
+@kernel(heap=False, fastmath=True)
+def _fit(equations: Floats, clock_terms: int, duration: float, fitted: Floats) -> None:
+    """By least squares, what each term counts in the equations for x and in those for y. The goal counts -1."""
+    products = local((2, LANES, LANES), np.float32)
+    system, unknowns = (
+        local((2 * _MAP + LANES, _MOST_COLUMNS), np.float64),
+        local(2 * _MAP + LANES, np.float64),
+    )
+    terms, count = _CLOCK + clock_terms, 2 * _MAP + clock_terms
+    for a in range(0, terms, 2):
+        xa = xb = ya = yb = spread(0.0)
         for j in range(POINTS):
-            terms[k, j], terms[k, POINTS + j] = equations[j, k], equations[j, np.uint64(width + k)]
-    return terms
+            x, y = load(equations, 2 * j * LANES), load(equations, (2 * j + 1) * LANES)
+            xa, xb = xa + equations[j, 0, a] * x, xb + equations[j, 0, a + 1] * x
+            ya, yb = ya + equations[j, 1, a] * y, yb + equations[j, 1, a + 1] * y
+        for at, sums in ((a, xa), (a + 1, xb), (LANES + a, ya), (LANES + a + 1, yb)):
+            store(products, at * LANES, sums)
+    for a in range(count + 1):
+        for b in range(_MOST_COLUMNS):
+            system[a, b] = 0
+    for axis in range(2):
+        for a in range(terms):
+            for b in range(terms):
+                system[_unknown(axis, a, count), _unknown(axis, b, count)] += products[axis, a, b]
+    for a in range(count):
+        m = a - 2 * _MAP
+        system[a, a] += 1e-2 if m < 0 else 1e-8 if m < 2 else (m / (_CLOCK_WARP * duration)) ** 2
+    solve(system, unknowns[:count])
+    unknowns[count] = -1
+    for axis in range(2):
+        for a in range(LANES):
+            fitted[axis, a] = unknowns[_unknown(axis, a, count)] if a < terms else 0
 
 
-@kernel(fastmath=True)
-def _combined(rows: Floats, weights: NDArray[np.float64]) -> Floats:
-    total = np.zeros(rows.shape[1], np.float32)
-    for k in range(len(weights)):
-        for j in range(len(total)):
-            total[j] += np.float32(weights[k]) * rows[k, j]
-    return total
+@kernel(heap=False)
+def _unknown(axis: int, term: int, count: int) -> np.uint64:
+    return np.uint64(
+        axis * _MAP + term if term < _MAP else count if term == _GOAL else 2 * _MAP + term - _CLOCK
+    )
 
 
-@kernel(fastmath=True)
-def _size(values: Floats, weights: Floats, most: float) -> float:
-    """The mean over the points, of their x and y in the two halves of `values`."""
+@kernel(heap=False, fastmath=True)
+def _combine(rows: Floats, offset: int, pitch: int, weights: Floats, sums: Floats) -> None:
+    """For each point, the weighted sum of the first terms in its row."""
+    columns = local((LANES, LANES), np.float32)
+    for start in range(0, POINTS, LANES):
+        for k, column in enumerate(load_transposed(rows, offset + start * pitch, pitch)):
+            store(columns, k * LANES, column)
+        total = spread(0.0)
+        for k in range(len(weights)):
+            total = total + weights[k] * load(columns, k * LANES)
+        store(sums, start, total)
+
+
+@kernel(heap=False, fastmath=True)
+def _size(equations: Floats, fitted: Floats, terms: int, weights: Floats, most: float) -> float:
+    """The mean over the points of what their first `terms` add up to."""
+    x, y = local(POINTS, np.float32), local(POINTS, np.float32)
+    _combine(equations, 0, 2 * LANES, fitted[0, :terms], x)
+    _combine(equations, LANES, 2 * LANES, fitted[1, :terms], y)
     total = count = np.float32(1e-6)
     for j in range(1, POINTS):
-        u, v = values[j] - _CARRY * values[j - 1], values[POINTS + j] - _CARRY * values[POINTS + j - 1]
-        weight = min(weights[j], weights[j - 1])
-        total, count = (
-            total + weight * min(np.sqrt((u * u + v * v) * np.float32(0.5)), np.float32(most)),
-            count + weight,
-        )
+        u, v, weight = x[j] - _CARRY * x[j - 1], y[j] - _CARRY * y[j - 1], min(weights[j], weights[j - 1])
+        total += weight * min(np.sqrt((u * u + v * v) * np.float32(0.5)), np.float32(most))
+        count += weight
     return float(total / count)
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def keeps_step(
     x: Floats,
     y: Floats,
@@ -243,26 +324,26 @@ def keeps_step(
     share: float,
 ) -> bool:
     """Whether the fit leaves less than that `share` of the limit. `moments` guess when the pen was at each point."""
-    clock, rate = (
-        _legendre(points[2], allowed.clock_terms),
-        allowed.rate * (_USUAL_MS / t[-1]) ** allowed.slowing,
-    )
-    ridge = np.full(_MAP + len(clock), 1e-2)
-    for m in range(len(clock)):
-        ridge[_MAP + m] = (m / (_CLOCK_WARP * t[-1])) ** 2 if m > 1 else 1e-8
+    clock, equations = local((POINTS, LANES), np.float32), local((POINTS, 2, LANES), np.float32)
+    spreads, fitted = local((2, POINTS), np.float32), local((2, LANES), np.float32)
+    refitted = local(POINTS, np.float32)
+    _legendre(points[2], allowed.clock_terms, clock)
+    rate = allowed.rate * (_USUAL_MS / t[-1]) ** allowed.slowing
     for hopeless in _HOPELESS:
-        equations, variances, weights = _linearise(x, y, t, points, clock, moments, noise, allowed)
-        if np.count_nonzero(weights) < POINTS // 2:
+        if _linearise((x, y, t), points, clock, moments, noise, allowed, equations, spreads) < POINTS // 2:
             return False
-        terms = _without_wobble(equations, variances, points[2], rate)
-        fitted = solve(terms, ridge)
-        left = _size(terms[-1] - _combined(terms, fitted), weights, _OUTLIER)
+        _remove_wobble(equations, spreads[0], points[2], rate)
+        _fit(equations, allowed.clock_terms, t[-1], fitted)
+        left = _size(equations, fitted, LANES, spreads[1], _OUTLIER)
         # A smooth, slow hand differs from itself by little more than a wobble, so it must leave less.
-        away = left / (share * allowed.limit * np.sqrt(_size(_combined(terms, fitted[:_MAP]), weights, 1e9)))
+        away = left / (share * allowed.limit * np.sqrt(_size(equations, fitted, _MAP, spreads[1], 1e9)))
         if away < 1:
-            longest, shortest = scales((fitted[0], fitted[3], fitted[1], fitted[4]))
+            longest, shortest = scales((fitted[0, 0], fitted[1, 0], fitted[0, 1], fitted[1, 1]))
             return _LEAST_SCALE < longest < _MOST_STRETCH * shortest
         if away > hopeless:
             return False
-        moments = points[2] + _combined(clock, fitted[_MAP:])
+        _combine(clock, 0, LANES, fitted[0], refitted)
+        for j in range(POINTS):
+            refitted[j] += points[2, j]
+        moments = refitted
     return False

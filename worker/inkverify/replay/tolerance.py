@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inkverify.ink.jit import kernel
-from inkverify.replay.fitting import Floats
-from inkverify.replay.pairing import LIFT_MS, POINTS
+from inkverify.replay.fitting import POINTS, Floats
+from inkverify.replay.pairing import LIFT_MS
 
 _FLOOR = 0.0016
 _OF_ROUGHNESS = 0.58
@@ -31,7 +31,7 @@ class Tolerance(NamedTuple):
     in_step: float
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def roughness(x: Floats, y: Floats, t: Floats, stride: int) -> float:
     """The noise on a sample, from fourth differences within strokes, of samples `stride` apart."""
     n = max(len(x) - 4 * stride, 0)
@@ -48,7 +48,7 @@ def roughness(x: Floats, y: Floats, t: Floats, stride: int) -> float:
     return float((roots / max(count, 1)) ** 2 / 9.7)
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def _curl(points: Floats) -> float:
     """The root of the area that the line's turns span. It is small for a line that is flat, or straight."""
     area = np.float32(0)
@@ -58,7 +58,7 @@ def _curl(points: Floats) -> float:
     return float(np.sqrt(area))
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def tolerance_for(x: Floats, y: Floats, t: Floats, timed: bool, noise: float, points: Floats) -> Tolerance:
     """`points` are evenly spaced along the probe's ink."""
     if not timed:

@@ -8,7 +8,9 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
+from itertools import chain
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
@@ -96,8 +98,8 @@ def new_api_key(name: str, role: Role, terminal_id: str | None = None, **limits:
 class ApiKeys:
     def __init__(self, nodes: Nodes, namespace: str) -> None:
         self._nodes, self._last_revision = nodes, b""
-        self._table, self._revision, self._unannounced = (
-            f"{namespace}:{{api-keys}}:{name}" for name in ("table", "revision", "unannounced")
+        self._table, self._revision, self._unannounced, self._sign_ins = (
+            f"{namespace}:{{api-keys}}:{name}" for name in ("table", "revision", "unannounced", "sign-ins")
         )
 
     @classmethod
@@ -123,13 +125,15 @@ class ApiKeys:
         record, secret = new_api_key(
             name, role, terminal_id, expires_at=expires_at, lowest_level=lowest_level, subject=subject
         )
-        if subject and (ended := [old.id for old in await self._records() if old.subject and old.expired]):
-            await self._nodes.call(self._table, "HDEL", self._table, *ended)
+        if subject:
+            await self._forget_ended_sign_ins()
         await self.add([record])
         return record, secret
 
     async def add(self, records: Sequence[ApiKey]) -> int:
         """All or none. A record whose id is stored already is left out, and not counted."""
+        if ends := [(r.expires_at.timestamp(), r.id) for r in records if r.subject and r.expires_at]:
+            await self._nodes.call(self._table, "ZADD", self._sign_ins, *chain(*ends))
         pairs = [part for record in records for part in (record.id, record.model_dump_json())]
         added: int = await self._script(_ADD, *pairs, durably=True)
         return added
@@ -166,6 +170,12 @@ class ApiKeys:
         if not (self._last_revision and self.node.shard.failed):
             self._last_revision = await self._script(_REVISION)
         return self._last_revision
+
+    async def _forget_ended_sign_ins(self) -> None:
+        call = partial(self._nodes.call, self._table)
+        if ended := await call("ZRANGE", self._sign_ins, 0, datetime.now(UTC).timestamp(), "BYSCORE"):
+            await call("HDEL", self._table, *ended)
+            await call("ZREM", self._sign_ins, *ended)
 
     async def _records(self) -> list[ApiKey]:
         return [*map(ApiKey.model_validate_json, await self._nodes.call(self._table, "HVALS", self._table))]

@@ -1,18 +1,16 @@
-"""One primary: round trips to it, whether it is fit, and how many replicas its writes wait for."""
+"""One primary: whether it is fit, and how many replicas its writes wait for."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from redis.asyncio import Redis
-from redis.asyncio.connection import BlockingConnectionPool, Connection
 from redis.crc import key_slot
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import RedisError
 
 from inkverify.settings import Settings
+from inkverify.store.connections import Connections
 from inkverify.store.continuity import Continuity, UnverifiedError
 from inkverify.store.durability import (
     Call,
@@ -32,7 +30,6 @@ _DURABLE_WITHIN_MS = 1800
 # Well under that, so that a replica which is merely slow is not let in and left out in turn.
 _IN_SYNC_WITHIN_MS = 600
 _SYNCS_WITHIN_MS = 4000
-_MOST_CONNECTIONS = 32
 _PROBE = "#!lua flags=allow-oom\nredis.call('SET', KEYS[1], '', 'PX', 5000)"
 
 
@@ -45,18 +42,8 @@ class Node:
         self.replicas = self.attached = self._most_in_sync = 0
         self.fit_at = time.monotonic()
         self.continuity: Continuity | None = None
-        self._run_id: str | None = None
         self._fault: Exception | None = RedisError(f"{self} has not answered yet")
-        self._deadlines: set[asyncio.Timeout] = set()
-        self._pool = BlockingConnectionPool(
-            host=self.address[0],
-            port=self.address[1],
-            max_connections=_MOST_CONNECTIONS,
-            timeout=options["socket_timeout"],
-            redis_connect_func=self._greet,
-            **options,
-        )
-        self.client = Redis(connection_pool=self._pool)
+        self.connections = Connections(self.address, options)
         self.serve(shard)
 
     def __str__(self) -> str:
@@ -93,9 +80,9 @@ class Node:
         if durably:
             calls += waiting_calls(self._durability, awaited, _DURABLE_WITHIN_MS)
             calls += [("INFO", "replication")] * self._awaits_lost
-        results = await self._send(calls)
+        results = await self.connections.send(calls)
         if continuity:
-            continuity.check(least, results[asked], self._run_id)
+            continuity.check(least, results[asked], self.connections.run_id)
         if durably:
             if self._awaits_lost:  # one may have attached since the last inspection
                 awaited = self.replicas = max(awaited, results.pop()["connected_slaves"])
@@ -105,8 +92,8 @@ class Node:
     async def count(self, continuity: Continuity, position: int | None = None) -> None:
         """Show that `continuity` is unbroken and, if it is, store the position."""
         least = continuity.count
-        (result,) = await self._send([continuity.counting_call(position)])
-        continuity.check(least, result, self._run_id)
+        (result,) = await self.connections.send([continuity.counting_call(position)])
+        continuity.check(least, result, self.connections.run_id)
 
     def _require_kept(self, holders: Holders, awaited: int) -> None:
         needed = max(awaited * self._awaits_lost, 1 if self._durability == "replicas" else 0)
@@ -128,11 +115,11 @@ class Node:
     async def inspect(self) -> None:
         """Until one succeeds, and after one that finds it unfit, calls fail with the cause."""
         try:
-            (info,) = await self._send([("INFO",)])
+            (info,) = await self.connections.send([("INFO",)])
             require_safe(self._durability, info, str(self))
             if info.get("role", "master") != "master":
                 self._fault = RedisError(f"{self} is a replica")
-                await self._pool.disconnect(inuse_connections=False)  # its name may lead elsewhere by now
+                await self.connections.disconnect()  # its name may lead elsewhere by now
                 raise self._fault
             if self._durability != "provider":
                 await self._inspect_writes(info)
@@ -158,37 +145,10 @@ class Node:
 
     async def _try(self, replicas: int, within_ms: int) -> Holders:
         write = ("EVAL", _PROBE, 1, self.own_prefix + "probe")
-        results = await self._send([write, *waiting_calls(self._durability, replicas, within_ms)])
+        results = await self.connections.send([write, *waiting_calls(self._durability, replicas, within_ms)])
         return read_holders(self._durability, results)
 
-    async def _send(self, calls: Sequence[Call]) -> list[Any]:
-        pipeline = self.client.pipeline(transaction=False)
-        for call in calls:
-            pipeline.execute_command(*call)
-        try:
-            async with asyncio.timeout(None) as deadline:
-                self._deadlines.add(deadline)
-                try:
-                    results: list[Any] = await pipeline.execute(raise_on_error=False)
-                finally:
-                    self._deadlines.discard(deadline)
-        except TimeoutError:
-            raise RedisError(f"{self} is no longer the primary") from None
-        for result in results:
-            if isinstance(result, ResponseError):
-                raise result  # as it is: the pipeline's own error would quote the command
-        return results
-
-    async def _greet(self, connection: Connection) -> None:
-        """The pool reconnects without a word, so each connection asks whether the server is the same one."""
-        await connection.on_connect()
-        await connection.send_command("INFO", "server")
-        info: Any = await self.client.parse_response(connection, "INFO")
-        self._run_id = info.get("run_id")
-
     async def close(self) -> None:
-        """Calls that are under way fail at once, since a frozen server would keep them for seconds."""
         self._fault = RedisError(f"{self} is no longer the primary")
-        while self._deadlines:
-            self._deadlines.pop().reschedule(0)
-        await self._pool.disconnect(inuse_connections=False)
+        self.connections.abandon()
+        await self.connections.disconnect()

@@ -147,7 +147,9 @@ class Nodes:
         for node in self.primaries:
             cursor = None
             while cursor != 0:
-                cursor, page = await node.client.scan(cursor or 0, pattern, count=1000)
+                ((cursor, page),) = await node.connections.send(
+                    [("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 1000)]
+                )
                 if page:
                     yield [*map(os.fsdecode, page)]
 

@@ -12,7 +12,6 @@ import msgpack
 import numpy as np
 
 from inkverify.ink.samples import Samples
-from inkverify.store import layout
 from inkverify.store.sealing import DamagedError, Keyring, Seal
 
 _FORMAT = 1
@@ -72,13 +71,11 @@ class SealedInk(NamedTuple):
         return Seal(keyring, self.signer_tag).encrypt(_name(self.decision_id), self.decrypt(keyring))
 
 
-def seal_ink(seal: Seal, signer_id: str, decision_id: str, received_at: int, ink: CaptureInk) -> bytes:
+def seal_ink(seal: Seal, decision_id: str, received_at: int, ink: CaptureInk) -> bytes:
     """The value for the topic. `seal` is the signer's own, and `received_at` the capture's."""
     plain = ink.to_bytes()
     sealed = seal.encrypt(_name(decision_id), plain)
-    return SealedInk(
-        decision_id, layout.tag_of(signer_id), received_at, sha256(plain).digest(), sealed
-    ).to_bytes()
+    return SealedInk(decision_id, seal.owner, received_at, sha256(plain).digest(), sealed).to_bytes()
 
 
 def _name(decision_id: str) -> str:

@@ -68,10 +68,10 @@ class Keyring:
 class Seal:
     """Seals and opens the values of one owner. A value opens only under the name that it was sealed for."""
 
-    __slots__ = ("_ciphers", "_keyring", "_owner")
+    __slots__ = ("_ciphers", "_keyring", "owner")
 
     def __init__(self, keyring: Keyring, owner: str) -> None:
-        self._keyring, self._owner = keyring, owner
+        self._keyring, self.owner = keyring, owner
         self._ciphers: dict[bytes, AESGCM] = {}
 
     def _cipher(self, key_id: bytes) -> AESGCM:
@@ -81,7 +81,7 @@ class Seal:
                     f"it was encrypted with key {key_id.hex()}, which is not among those given"
                 )
             cipher = self._ciphers[key_id] = AESGCM(
-                hmac.digest(key, f"owner {self._owner}".encode(), "sha256")
+                hmac.digest(key, f"owner {self.owner}".encode(), "sha256")
             )
         return cipher
 

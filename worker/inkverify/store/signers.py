@@ -159,7 +159,7 @@ class SignerStore:
         return bool(await self.nodes.call(prefix, "EXISTS", prefix + REPLY + id, prefix + NOTE + id))
 
     def shard_of(self, signer_id: str) -> int:
-        return self.nodes.shard_of(self._place(signer_id)[0])
+        return self.nodes.shard_of(self._place(signer_id)[0]) if self.nodes.settings.redis_cluster else 0
 
     def _place(self, signer_id: str) -> tuple[str, Seal]:
         tag = layout.tag_of(signer_id)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from inkverify.engines.elastic.dtw import Floats, Path, as_columns, costs_along, new_table, warp
+from inkverify.engines.elastic.dtw import MARGINS, Floats, Path, as_columns, costs_along, new_table, warp
 from inkverify.engines.elastic.encoder import MOTION_END, PRESSURE_END
-from inkverify.ink.jit import LANES, kernel
+from inkverify.ink.jit import kernel
 
 # Chosen on held-out signers of SVC2004 Task 2, SUSIG Blind and SigComp 2009 NFI.
 _STEP_PENALTY = 0.2
@@ -33,7 +33,7 @@ def band(frames: int) -> int:
 @kernel()
 def warp_onto(rows: Floats, n: int, columns: Floats, channels: int) -> tuple[Path, Floats]:
     """Pairs of a probe's and a reference's frames, last first, and the squared gap of each plus a floor for its log."""
-    m = columns.shape[1] - 2 * LANES
+    m = columns.shape[1] - MARGINS
     path, table = np.empty((n + m, 2), np.int32), new_table(len(rows), m)
     path = path[: warp(rows, n, columns, 0, channels, _STEP_PENALTY, band(m), table, path)[1]]
     gaps = costs_along(table, path, _STEP_PENALTY)

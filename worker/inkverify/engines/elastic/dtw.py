@@ -8,36 +8,25 @@ one vector walks along each as an anti-diagonal: at step `s`, lane `k` holds row
 import numpy as np
 from numpy.typing import NDArray
 
-from inkverify.ink.jit import (
-    LANES,
-    add,
-    kernel,
-    least,
-    load,
-    multiply_add,
-    root,
-    shift,
-    spread,
-    store,
-    subtract,
-)
+from inkverify.ink.intrinsics import LANES, least, load, root, slide, spread, store
+from inkverify.ink.jit import kernel
 
 Floats = NDArray[np.float32]
 Path = NDArray[np.int32]
 
 _BLOCKED = np.float32(1e30)
-
-
-@kernel()
-def _on_a_line(room: Floats) -> Floats:
-    """All but one vector's worth of `room`, starting on a cache line so that no vector straddles two."""
-    skip = (-(np.int64(room.ctypes.data) // 4)) % LANES
-    return room[skip : skip + len(room) - LANES]
+_LAST = LANES - 1
+# Steps that are taken together, and the blank columns that they may read before and after the frames.
+_RUN = 4
+LEAD, MARGINS = LANES + _RUN, 2 * LANES + _RUN
 
 
 @kernel()
 def aligned(size: int) -> Floats:
-    return _on_a_line(np.zeros(size + LANES, np.float32))
+    """Like `np.empty`, starting on a cache line so that no vector straddles two."""
+    room = np.empty(size + LANES, np.float32)
+    skip = (-(np.int64(room.ctypes.data) // 4)) % LANES
+    return room[skip : skip + size]
 
 
 @kernel()
@@ -46,9 +35,10 @@ def as_rows(frames: Floats) -> Floats:
     n, channels = frames.shape
     strips = (n + LANES - 1) // LANES
     rows = aligned(strips * channels * LANES).reshape(strips, channels, LANES)
+    rows[-1] = 0
     for i in range(n):
         for c in range(channels):
-            rows[i // LANES, c, i % LANES] = frames[i, c]
+            rows[i >> 4, c, i & 15] = frames[i, c]
     return rows
 
 
@@ -56,21 +46,21 @@ def as_rows(frames: Floats) -> Floats:
 def as_columns(frames: Floats) -> Floats:
     """Frames by channels, laid out as the table's columns: [channel, frame], reversed, with margins."""
     m, channels = frames.shape
-    columns = np.zeros((channels, m + 2 * LANES), np.float32)
+    columns = np.zeros((channels, m + MARGINS), np.float32)
     for j in range(m):
         for c in range(channels):
-            columns[c, LANES + m - 1 - j] = frames[j, c]
+            columns[c, LEAD + m - 1 - j] = frames[j, c]
     return columns
 
 
-@kernel()
+@kernel(heap=False)
 def window(strip: int, n: int, m: int, band: int) -> tuple[int, int]:
     """The steps that a strip takes: those that cover every cell within `band` columns of the diagonal."""
     first = max(0, strip * LANES * m // n - band - 1)
     return first, min(m, (strip + 1) * LANES * m // n + band + 1) + LANES - 1
 
 
-@kernel()
+@kernel(heap=False)
 def _sweep(
     rows: Floats,
     n: int,
@@ -84,7 +74,7 @@ def _sweep(
     """Fills `table`, [strip, step, lane] after one step's margin."""
     strips, channels, _ = rows.shape
     width = columns.shape[1]
-    m = width - 2 * LANES
+    m = width - MARGINS
     pitch = table.shape[1] * LANES
     blocked, toll, zero = spread(_BLOCKED), spread(penalty), spread(0.0)
     here, ended = 0, 0
@@ -95,27 +85,26 @@ def _sweep(
         # Lanes left of the first column only ever see blocked cells, and so stay blocked themselves.
         left = blocked
         if strip == 0:
-            corner = shift(zero, blocked)
+            corner = slide(zero, blocked, _LAST)
         else:
-            corner = shift(load(table, above + (first + LANES - 2) * LANES), blocked)
-        # Two steps at a time share the loads of the rows, and hide each other's latency.
-        for step in range(first, last, 2):
-            cost, following = zero, zero
-            row, column = (strip * channels + low) * LANES, low * width + LANES + m - 1 - step
+            corner = slide(load(table, above + (first + LANES - 2) * LANES), blocked, _LAST)
+        # The steps of a run share the loads of the rows, and hide each other's latency.
+        for step in range(first, last, _RUN):
+            a = b = c = d = zero
+            row, column = (strip * channels + low) * LANES, low * width + LEAD + m - 1 - step
             for _ in range(high - low):
                 frames = load(rows, row)
-                gap, next_gap = (
-                    subtract(frames, load(columns, column)),
-                    subtract(frames, load(columns, column - 1)),
-                )
-                cost, following = multiply_add(gap, gap, cost), multiply_add(next_gap, next_gap, following)
+                p, q = frames - load(columns, column), frames - load(columns, column - 1)
+                r, s = frames - load(columns, column - 2), frames - load(columns, column - 3)
+                a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
                 row, column = row + LANES, column + width
-            for s in range(step, step + 2):
-                edge = load(table, above + (s + LANES - 1) * LANES) if s + LANES - 1 < ended else blocked
-                up = shift(edge, left)
-                left = add(root(cost), least(corner, add(least(up, left), toll)))
-                store(table, here + s * LANES, left)
-                corner, cost = up, following
+            for at, square in enumerate((a, b, c, d), step):
+                edge = load(table, above + (at + _LAST) * LANES) if at + _LAST < ended else blocked
+                up, cost = slide(edge, left, _LAST), root(square)
+                # `up` is the last to be ready, so it has the least left to do.
+                left = least(least(corner + cost, left + (cost + toll)), up + (cost + toll))
+                store(table, here + at * LANES, left)
+                corner = up
         store(table, here + last * LANES, blocked)
         ended = last
     lane = (n - 1) % LANES
@@ -124,17 +113,17 @@ def _sweep(
 
 @kernel()
 def new_table(strips: int, m: int) -> Floats:
-    return _on_a_line(np.empty((strips * (m + LANES + 2) + 1) * LANES, np.float32)).reshape(strips, -1, LANES)
+    return aligned(strips * (m + LANES + _RUN) * LANES).reshape(strips, -1, LANES)
 
 
-@kernel()
+@kernel(heap=False)
 def _cell(table: Floats, i: int, j: int, n: int, m: int, band: int) -> float:
     first, last = window(i >> 4, n, m, band)
     step = j + (i & 15)
     return table[i >> 4, step + 1, i & 15] if first <= step < last else _BLOCKED  # type: ignore[return-value]
 
 
-@kernel()
+@kernel(heap=False)
 def warp(
     rows: Floats,
     n: int,
@@ -151,22 +140,24 @@ def warp(
     Each step off the diagonal costs `penalty`. `path` receives (row, column) pairs, last first.
     """
     total = _sweep(rows, n, columns, low, high, penalty, band, table)
-    m = columns.shape[1] - 2 * LANES
+    m = columns.shape[1] - MARGINS
     i, j, length, toll = n - 1, m - 1, 0, np.float32(penalty)
-    # Unsigned offsets spare each look-up a test for a negative index.
-    cells, pitch = table.ravel(), table.shape[1]
+    cells, pitch = table.flat, table.shape[1]
     while i > 0 and j > 0:
-        path[length, 0], path[length, 1] = i, j
-        length += 1
-        lane = i & 15
-        at = np.uint64(((i >> 4) * pitch + j + lane) * LANES + lane)
-        left = cells[at] + toll
-        if lane:
-            up, corner = cells[at - np.uint64(1)] + toll, cells[at - np.uint64(LANES + 1)]
-        else:
-            up, corner = _cell(table, i - 1, j, n, m, band) + toll, _cell(table, i - 1, j - 1, n, m, band)
-        diagonal = corner <= min(up, left)
-        i, j = i - (diagonal | (up <= left)), j - (diagonal | (up > left))
+        at, inside = ((i >> 4) * pitch + j + (i & 15)) * LANES + (i & 15), True
+        while inside and j > 0:
+            path[length, 0], path[length, 1] = i, j
+            length, inside = length + 1, i & 15 > 0
+            # Unsigned offsets spare each look-up a test for a negative index.
+            left = float(cells[np.uint64(at)])
+            if inside:
+                up, corner = float(cells[np.uint64(at - 1)]), float(cells[np.uint64(at - LANES - 1)])
+            else:
+                up, corner = _cell(table, i - 1, j, n, m, band), _cell(table, i - 1, j - 1, n, m, band)
+            diagonal = bool(corner <= min(up, left) + toll)
+            rises, goes_left = diagonal | (up <= left), diagonal | (up > left)
+            i, j, at = i - rises, j - goes_left, at - rises * (LANES + 1) - goes_left * LANES
+            inside &= i > 0
     while i + j >= 0:
         path[length, 0], path[length, 1] = i, j
         length += 1

@@ -1,7 +1,7 @@
 """Enrolling and verifying."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,10 @@ def lay_out(references: Sequence[Signature]) -> Template:
     outlines = [pose.outline(trace_of(*columns(reference))) for reference in references]
     summaries = np.zeros((len(references), kept.SUMMARY), np.float32)
     summaries[:, kept.POSE :] = np.array(pose.common_poses(outlines)).view(np.float64)
-    return kept.join(summaries, [kept.stored_outline(points) for points, _ in outlines], [])
+    stored = np.empty((len(references), 2, pose.POINTS), np.int8)
+    for (points, _), place in zip(outlines, stored, strict=True):
+        kept.store_outline(points, place)
+    return kept.frozen(summaries, stored, np.empty(0, np.int8))
 
 
 def posed_trace(signature: Signature, template: Template) -> Floats:
@@ -73,35 +76,38 @@ class ElasticEngine(Engine[Template]):
         summaries = template.summaries.copy()
         summaries[:, kept.INDEX], summaries[:, kept.SITTING] = used, [sittings[r] for r in used]
         if not timed:
-            return kept.join(summaries, template.outlines, [])
-        outlines, stored, described = self._keep(references, template.summaries)
-        summaries[:, kept.FRAMES] = [len(frames) for frames, _, _ in described]
+            return kept.frozen(summaries, template.outlines, template.frames)
+        traces = [trace_of(*columns(reference)) for reference in references]
+        summaries[:, kept.FRAMES] = lengths = [trace.shape[1] // 2 for trace in traces]
+        *edges, size = accumulate(length * kept.CHANNELS for length in lengths)
+        outlines, stored = template.outlines.copy(), np.empty(size, np.int8)
+        described = [
+            kept.keep(trace, template.summaries[r], self._weights, outlines[r], place)
+            for r, (trace, place) in enumerate(zip(traces, np.split(stored, edges), strict=True))
+        ]
         summaries[:, kept.AS_REFERENCE] = [strictness for _, _, strictness in described]
         summaries[:, kept.DURATION] = np.log([reference.t[-1] + 1.0 for reference in references])
         summaries[:, kept.PRESSED] = pressed = all(reference.p is not None for reference in references)
-        template = kept.join(summaries, outlines, stored)
+        template = kept.frozen(summaries, outlines, stored)
         for r, (frames, suspicion, _) in enumerate(described) if len(timed) > 1 else ():
             for pressure in range(1 + pressed):
-                parts, _ = compare(frames, suspicion, template.summaries, template.frames, bool(pressure))
+                parts = compare(frames, suspicion, template.summaries, template.frames, bool(pressure))[0]
                 others = [distance for other, distance in enumerate(parts.sum(1).tolist()) if other != r]
                 summaries[r, kept.SPREAD + pressure] = sum(others) / len(others)
                 summaries[r, kept.CLOSEST + pressure] = min(others)
-        return kept.join(summaries, outlines, stored)
-
-    def _keep(self, references: Sequence[Signature], summaries: Floats) -> Iterator[tuple[Any, ...]]:
-        found = [kept.keep(*columns(one), summaries[r], self._weights) for r, one in enumerate(references)]
-        return zip(*found, strict=True)
+        return template
 
     def condense(self, template: Template) -> bytes:
         return template.summaries.tobytes()
 
     def rebuild(self, condensed: bytes, references: Sequence[bytes]) -> Template:
-        summaries = np.ndarray((len(condensed) // (4 * kept.SUMMARY), kept.SUMMARY), np.float32, condensed)
-        used = summaries[:, kept.INDEX].tolist()
-        if not used or summaries.nbytes != len(condensed) or not set(used) <= set(range(len(references))):
-            raise ValueError("a stored template is damaged")
-        outlines, stored, _ = self._keep([Signature.from_bytes(references[int(r)]) for r in used], summaries)
-        return kept.join(summaries, outlines, stored if summaries[0, kept.FRAMES] else [])
+        count, rest = divmod(len(condensed), 4 * kept.SUMMARY)
+        summaries = np.ndarray((0 if rest else count, kept.SUMMARY), np.float32, condensed)
+        inks, edges = (
+            np.frombuffer(b"".join(references), np.uint8),
+            np.array([0, *accumulate(map(len, references))]),
+        )
+        return kept.frozen(summaries, *kept.rebuild(inks, edges, summaries, self._weights))
 
     def examine(self, template: Template, probe: Signature) -> Findings:
         if probe.timed and len(template.frames):

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from inkverify.engines.elastic import evidence, fusion, pose
 from inkverify.engines.elastic import template as kept
 from inkverify.engines.elastic.comparison import PARTS, learned, split_distance, warp_onto
-from inkverify.engines.elastic.dtw import Floats, Path, as_rows
-from inkverify.engines.elastic.encoder import Weights
+from inkverify.engines.elastic.dtw import MARGINS, Floats, Path, as_rows
 from inkverify.engines.elastic.frames import trace_of
 from inkverify.ink.jit import kernel
 
@@ -32,7 +31,9 @@ def compare(
     parts, warps, end = np.empty((len(summaries), PARTS), np.float32), [], 0
     for r in range(len(summaries)):
         start, end = end, end + int(summaries[r, kept.FRAMES]) * kept.CHANNELS
-        path, gaps = warp_onto(rows, len(probe), kept.restore(frames[start:end], channels), channels)
+        columns = np.zeros((channels, int(summaries[r, kept.FRAMES]) + MARGINS), np.float32)
+        kept.restore(frames[start:end], columns)
+        path, gaps = warp_onto(rows, len(probe), columns, channels)
         warps.append((frames[start:end], path, gaps))
         along = split_distance(path, gaps)
         for k in range(PARTS):
@@ -55,7 +56,7 @@ def examine(
     t: Floats,
     p: Floats,
     starts: NDArray[np.int32],
-    weights: Weights,
+    weights: Floats,
     fusing: Floats,
     summaries: Floats,
     outlines: kept.Bytes,

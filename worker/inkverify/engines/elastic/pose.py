@@ -25,22 +25,24 @@ _CLEAR = 0.4
 _TINY = np.float32(1e-9)
 
 
-@kernel()
+@kernel(heap=False)
 def compose(second: Pose, first: Pose) -> Pose:
     (a, b), (c, d) = second, first
     return a * c + b * d.conjugate(), a * d + b * c.conjugate()
 
 
-@kernel()
+@kernel(heap=False)
 def invert(pose: Pose) -> Pose:
     """But for the size, which nothing depends on. For a pose that does not mirror."""
     return pose[0].conjugate(), -pose[1]
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def move(x: Floats, y: Floats, pose: Pose) -> None:
     """In place, and to about the same size."""
-    size = 1 / (np.sqrt(abs(pose[0]) ** 2 + abs(pose[1]) ** 2) + 1e-30)
+    size = 1 / (
+        np.sqrt(pose[0].real ** 2 + pose[0].imag ** 2 + pose[1].real ** 2 + pose[1].imag ** 2) + 1e-30
+    )
     a, b = np.complex64(pose[0] * size), np.complex64(pose[1] * size)
     xx, xy, yx, yy = a.real + b.real, b.imag - a.imag, a.imag + b.imag, a.real - b.real
     for i in range(len(x)):
@@ -87,7 +89,7 @@ def upright(points: Floats, pose: Pose) -> Pose:
     return compose((advance.conjugate() / abs(advance), 0j), (a, b))
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def _turns(probe: Floats, reference: Floats) -> tuple[complex, complex]:
     """The best turn of one outline towards another, as it is and mirrored. A perfect fit has the size `POINTS`."""
     xx = xy = yx = yy = np.float32(0)
@@ -116,7 +118,7 @@ def _features(points: Floats, pose: Pose) -> Floats:
     return features
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def _refit(probe: Floats, reference: Floats, path: Path) -> Pose:
     """Least squares, between the points that the path pairs."""
     size, square, straight, crossed = 1e-9, 0j, 1e-9 + 0j, 0j
@@ -130,7 +132,7 @@ def _refit(probe: Floats, reference: Floats, path: Path) -> Pose:
     return a / abs(a), b / max(abs(a), abs(b) / _MOST_STRETCH)
 
 
-@kernel(fastmath=True)
+@kernel(heap=False, fastmath=True)
 def _cost(gaps: Floats) -> float:
     total = np.float32(0)
     for s in range(len(gaps)):

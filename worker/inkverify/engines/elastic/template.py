@@ -1,6 +1,5 @@
 """What is kept of each reference: a byte for each of fourteen functions a frame, an outline, and a few figures."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,12 @@ from numpy.typing import NDArray
 
 from inkverify.engines.elastic import frames as functions
 from inkverify.engines.elastic.comparison import PARTS
-from inkverify.engines.elastic.dtw import Floats
-from inkverify.engines.elastic.encoder import PRESSURE_END, STRICTNESS, SUSPICION, Weights, encode
+from inkverify.engines.elastic.dtw import LEAD, Floats
+from inkverify.engines.elastic.encoder import PRESSURE_END, STRICTNESS, SUSPICION, encode
 from inkverify.engines.elastic.pose import POINTS, Pose, compose, move, outline
-from inkverify.ink.jit import LANES, kernel
+from inkverify.ink import packing
+from inkverify.ink.intrinsics import LANES, load_transposed, local, store
+from inkverify.ink.jit import kernel
 
 Bytes = NDArray[np.int8]
 
@@ -27,6 +28,8 @@ INDEX, SITTING, FRAMES, PRESSED, DURATION, AS_REFERENCE, SPREAD, CLOSEST, POSE, 
 # One unit of a stored byte. Frames of two genuine signatures lie about 1 apart, and an outline has a radius of 1.
 STEP, OUTLINE_STEP = np.float32(1 / 16), np.float32(1 / 32)
 
+_DAMAGED = "a stored template is damaged"
+
 
 class Template(NamedTuple):
     summaries: Floats  # [reference, column]
@@ -35,78 +38,105 @@ class Template(NamedTuple):
 
 
 @kernel(fastmath=True)
-def describe(trace: Floats, weights: Weights) -> tuple[Floats, Floats, float]:
+def describe(trace: Floats, weights: Floats) -> tuple[Floats, Floats, float]:
     """A signature's frames, its offset as a probe split into parts, and its offset as a reference."""
     motion, pressure = functions.time_functions(trace)
     frames = encode(motion, pressure, weights)
-    n, suspicion, strictness = len(frames), np.zeros(PARTS, np.float32), 0.0
-    for i in range(n):
-        suspicion[i * PARTS // n] += frames[i, SUSPICION] / n
-        strictness += frames[i, STRICTNESS] / n
-        frames[i, SPEED], frames[i, FORCE] = motion[i, functions.SPEED], pressure[i, functions.FORCE]
-    return frames, suspicion, strictness
+    n, suspicion, strictness = len(frames), np.empty(PARTS, np.float32), 0.0
+    for part in range(PARTS):
+        total = np.float32(0)
+        for i in range(np.uint64(-(-part * n // PARTS)), np.uint64(-(-(part + 1) * n // PARTS))):
+            total, strictness = total + frames[i, SUSPICION], strictness + frames[i, STRICTNESS]
+            frames[i, SPEED], frames[i, FORCE] = motion[i, functions.SPEED], pressure[i, functions.FORCE]
+        suspicion[part] = total / n
+    return frames, suspicion, strictness / n
 
 
-@kernel()
-def _byte(value: float) -> np.int8:
-    return np.int8(min(max(np.rint(value), -127), 127))
+@kernel(heap=False, fastmath=True)
+def _to_bytes(values: Floats, step: np.float32, stored: Bytes) -> None:
+    for k in range(len(stored)):
+        stored[k] = np.int32(min(max(np.rint(values[k] / step), np.float32(-127)), np.float32(127)))
 
 
-@kernel()
-def stored_outline(points: Floats) -> Bytes:
-    stored = np.empty((2, POINTS), np.int8)
+@kernel(heap=False)
+def store_outline(points: Floats, stored: Bytes) -> None:
     for axis in range(2):
-        for k in range(POINTS):
-            stored[axis, k] = _byte(points[axis, k] / OUTLINE_STEP)
-    return stored
+        _to_bytes(points[axis], OUTLINE_STEP, stored[axis])
 
 
-@kernel()
-def stored_frames(frames: Floats) -> Bytes:
-    m = len(frames)
-    stored = np.empty((CHANNELS, m), np.int8)
-    for j in range(m):
-        for c in range(CHANNELS):
-            stored[c, m - 1 - j] = _byte(frames[j, c] / STEP)
-    return stored.ravel()
+@kernel(heap=False)
+def _store_frames(frames: Floats, stored: Bytes) -> None:
+    """The last square reaches past the frames, into the room that `encode` leaves."""
+    m, rows = len(frames), local((LANES, functions.MAX_FRAMES + LANES), np.float32)
+    for start in range(0, m, LANES):
+        for c, row in enumerate(load_transposed(frames, (start + LANES - 1) * LANES, -LANES)):
+            store(rows, c * rows.shape[1] + m - start, row)
+    for c in range(CHANNELS):
+        _to_bytes(rows[c, LANES:], STEP, stored[c * m : (c + 1) * m])
 
 
-@kernel()
+@kernel(heap=False)
 def shared_pose(summary: Floats) -> Pose:
     return summary[POSE] + 1j * summary[POSE + 1], summary[POSE + 2] + 1j * summary[POSE + 3]
 
 
 @kernel()
 def keep(
-    x: Floats, y: Floats, t: Floats, p: Floats, starts: NDArray[np.int32], summary: Floats, weights: Weights
-) -> tuple[Bytes, Bytes, tuple[Floats, Floats, float]]:
-    """A reference's stored outline and frames, and what `describe` says of it, in the pose that its summary gives."""
-    trace = functions.trace_of(x, y, t, p, starts)
+    trace: Floats, summary: Floats, weights: Floats, stored_outline: Bytes, stored_frames: Bytes
+) -> tuple[Floats, Floats, float]:
+    """Stores a reference, in the pose that its summary gives. Returns what `describe` says of it."""
     points, own = outline(trace)
+    store_outline(points, stored_outline)
     move(trace[0], trace[1], compose(shared_pose(summary), own))
     described = describe(trace, weights)
-    return stored_outline(points), stored_frames(described[0]), described
+    if len(stored_frames):
+        _store_frames(described[0], stored_frames)
+    return described
 
 
 @kernel()
-def restore(frames: Bytes, channels: int) -> Floats:
+def rebuild(
+    inks: packing.Octets, edges: NDArray[np.int64], summaries: Floats, weights: Floats
+) -> tuple[Bytes, Bytes]:
+    """A template's outlines and frames, from the packed signatures that lie between `edges`."""
+    if not len(summaries):
+        raise ValueError(_DAMAGED)
+    outlines = np.empty((len(summaries), 2, POINTS), np.int8)
+    frames, end = np.empty(len(summaries) * functions.MAX_FRAMES * CHANNELS, np.int8), 0
+    for r, summary in enumerate(summaries):
+        if not 0 <= summary[INDEX] < len(edges) - 1:
+            raise ValueError(_DAMAGED)
+        index = int(summary[INDEX])
+        rows, starts, _, pressed = packing.unpack(inks[edges[index] : edges[index + 1]])
+        trace = functions.trace_of(rows[0], rows[1], rows[2], rows[3] if pressed else rows[3, :0], starts)
+        count = trace.shape[1] // 2 if summaries[0, FRAMES] else 0
+        if count != summary[FRAMES]:
+            raise ValueError(_DAMAGED)
+        start, end = end, end + count * CHANNELS
+        keep(trace, summary, weights, outlines[r], frames[start:end])
+    return outlines, frames[:end]
+
+
+@kernel(heap=False)
+def restore(frames: Bytes, columns: Floats) -> None:
     """One reference's first functions, as `dtw.as_columns` would lay them out."""
     m = len(frames) // CHANNELS
-    columns = np.zeros((channels, m + 2 * LANES), np.float32)
-    for c in range(channels):
-        source, target = frames[c * m : (c + 1) * m], columns[c, LANES:]
+    for c in range(len(columns)):
+        source, target = frames[c * m :], columns[c, LEAD:]
         for j in range(m):
             target[j] = source[j] * STEP
-    return columns
 
 
 def pack(summaries: Floats, *stored: Bytes) -> bytes:
     return b"".join([len(summaries).to_bytes(4, "little"), summaries.data, *(part.data for part in stored)])
 
 
-def join(summaries: Floats, outlines: Iterable[Bytes], frames: Iterable[Bytes]) -> Template:
+def frozen(summaries: Floats, outlines: Bytes, frames: Bytes) -> Template:
     """Read-only as a stored template is, so that the kernels are compiled for one type."""
-    return unpack(pack(summaries, *outlines, *frames))
+    template = Template(summaries.view(), outlines.view(), frames.view())
+    for part in template:
+        part.setflags(write=False)
+    return template
 
 
 def unpack(data: bytes) -> Template:
@@ -117,10 +147,11 @@ def unpack(data: bytes) -> Template:
     if count and frames <= len(data):
         summaries = np.ndarray((count, SUMMARY), np.float32, data, 4)
         lengths = summaries[:, FRAMES].tolist()
-        if (min(lengths) >= 1 or not any(lengths)) and sum(lengths) * CHANNELS == len(data) - frames:
+        sound = not any(lengths) or 1 <= min(lengths) <= max(lengths) <= functions.MAX_FRAMES
+        if sound and sum(lengths) * CHANNELS == len(data) - frames:
             return Template(
                 summaries,
                 np.ndarray((count, 2, POINTS), np.int8, data, outlines),
                 np.ndarray(len(data) - frames, np.int8, data, frames),
             )
-    raise ValueError("a stored template is damaged")
+    raise ValueError(_DAMAGED)

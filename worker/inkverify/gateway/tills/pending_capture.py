@@ -13,6 +13,7 @@ class PendingCapture:
 
     def __init__(self) -> None:
         self._assembly = Assembly()
+        self._hashes: dict[int, int] = {}
         self._heard: list[Decision] = []
         self._unacknowledged = 0
         self.claim = Claim()
@@ -28,13 +29,14 @@ class PendingCapture:
 
     def contradicts(self, seq: int, encoded: bytes) -> bool:
         """Other content under a known seq: the till has begun another capture under the same id."""
-        return self._assembly.packets.get(seq, encoded) != encoded
+        return self.has(seq) and self._hashes[seq] != hash(encoded)
 
     def add(self, packet: Packet, encoded: bytes) -> None:
         # The packet that passes the limit still goes on, and makes the worker answer `too_large`.
         if self._assembly.too_large and not self.has(packet.seq):
             raise InkError("too_large", f"the signature has more than {MAX_SAMPLES} samples")
-        self.repeated |= not self._assembly.add(packet, encoded)
+        self.repeated |= not self._assembly.add(packet)
+        self._hashes.setdefault(packet.seq, hash(encoded))
         self._unacknowledged += 1
         if self._assembly.whole and not self.claim.digest:
             self.claim = self.claim.completed(self._assembly)

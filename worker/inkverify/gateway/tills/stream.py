@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.websockets import WebSocket
 
+from inkverify.captures.assembly import size_of
 from inkverify.captures.capture import Name
 from inkverify.captures.claim import Claim
 from inkverify.client.upload import encode
@@ -25,8 +26,7 @@ from inkverify.gateway.tills.pending_capture import PendingCapture
 from inkverify_schemas.decision import Decision
 from inkverify_schemas.fields import Id
 
-# Python's own objects for a capture and for a packet, rounded up.
-_CAPTURE_BYTES, _PACKET_BYTES = 3000, 200
+_CAPTURE_BYTES = 3000  # of the Python objects, rounded up
 _SLOW_S = 1.0
 _UNSENT_FRAMES = 256
 # Frames that were read together are handled without a pause; this many take about a millisecond.
@@ -122,7 +122,7 @@ class Stream(Session):
             capture = None
         capture = capture or await self._open(name)
         if not capture.pending.has(packet.seq):
-            self._hold(capture, len(encoded) + _PACKET_BYTES)
+            self._hold(capture, size_of(packet))
         was_done = capture.pending.done
         capture.pending.add(packet, encoded)
         if caller.grant and capture.pending.done and not was_done:

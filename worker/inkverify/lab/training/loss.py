@@ -7,7 +7,8 @@ from scipy.special import expit
 from inkverify.engines.elastic.comparison import find_path, learned, shares, split_distance
 from inkverify.engines.elastic.dtw import Floats, Path, as_rows
 from inkverify.engines.elastic.encoder import STRICTNESS, SUSPICION
-from inkverify.ink.jit import LANES, kernel, load, multiply, multiply_add, spread, store, subtract
+from inkverify.ink.intrinsics import LANES, load, store
+from inkverify.ink.jit import kernel
 from inkverify.lab.protocol import Kind
 from inkverify.lab.training.batches import KIND, PRESSED, PROBE, REFERENCE, Batch
 
@@ -50,9 +51,9 @@ def pull(
     weights, wanted = shares(len(path)), (np.arange(LANES) < channels).astype(np.float32)
     for s in range(len(path)):
         i, j, force = (a[0] + path[s, 0]) * LANES, (b[0] + path[s, 1]) * LANES, slope * weights[s] / gaps[s]
-        gap = multiply(subtract(load(encoded, i), load(encoded, j)), load(wanted, 0))
-        store(gradient, i, multiply_add(gap, spread(force), load(gradient, i)))
-        store(gradient, j, multiply_add(gap, spread(-force), load(gradient, j)))
+        gap = (load(encoded, i) - load(encoded, j)) * load(wanted, 0)
+        store(gradient, i, load(gradient, i) + gap * force)
+        store(gradient, j, load(gradient, j) - gap * force)
     gradient[a[0] : a[1], SUSPICION] += slope / (a[1] - a[0])
     gradient[b[0] : b[1], STRICTNESS] += slope / (b[1] - b[0])
 

@@ -18,12 +18,13 @@ from inkverify.engines.elastic.encoder import (
     SHAPES,
     STRICTNESS,
     SUSPICION,
-    Weights,
 )
-from inkverify.ink.jit import LANES
+from inkverify.ink.intrinsics import LANES
 from inkverify.lab.training.batches import batches
 from inkverify.lab.training.loss import loss_gradient
 from inkverify.lab.training.trials import Hand
+
+Weights = Mapping[str, Any]  # by their names in `SHAPES`
 
 # Chosen on held-out signers of SVC2004 Task 2.
 _RATE, _DECAY = 4e-3, 0.15
@@ -47,10 +48,10 @@ def _convolve(frames: Any, weights: Any, dilation: int) -> Any:
 
 
 def forward(w: Weights, motion: Any, pressure: Any, inside: Any) -> Any:
-    hidden = jax.nn.relu(_convolve(motion, w.first, 1) + w.first_bias) * inside
-    hidden += jax.nn.relu(_convolve(hidden, w.second, DILATION) + w.second_bias) * inside
-    felt = jax.nn.relu(_convolve(pressure, w.pressure, 1) + w.pressure_bias) * inside
-    return hidden @ w.out[0] + motion @ w.skip[0] + _convolve(felt, w.pressure_out, DILATION)
+    hidden = jax.nn.relu(_convolve(motion, w["first"], 1) + w["first_bias"]) * inside
+    hidden += jax.nn.relu(_convolve(hidden, w["second"], DILATION) + w["second_bias"]) * inside
+    felt = jax.nn.relu(_convolve(pressure, w["pressure"], 1) + w["pressure_bias"]) * inside
+    return hidden @ w["out"][0] + motion @ w["skip"][0] + _convolve(felt, w["pressure_out"], DILATION)
 
 
 def initial_arrays(rng: np.random.Generator) -> dict[str, Floats]:
@@ -72,7 +73,7 @@ _encode = jax.jit(_with_pullback)
 @cache
 def _optimiser(rate: float, steps: int) -> tuple[Any, Any]:
     """Cached, so that all folds share one compiled step."""
-    reach = Weights(*(np.asarray(_REACH.get(name, 1), np.float32) for name in Weights._fields))
+    reach = {name: np.asarray(_REACH.get(name, 1), np.float32) for name in SHAPES}
     optimiser = optax.chain(
         optax.clip_by_global_norm(3.0),
         optax.scale_by_adam(),
@@ -101,11 +102,11 @@ def train_encoder(
     """From nothing, or further from the arrays of `start`. `progress` is called after each step."""
     rng = np.random.default_rng(seed)
     arrays = start or initial_arrays(rng)
-    weights = Weights(*(arrays[name] for name in Weights._fields))
+    weights = {name: arrays[name] for name in SHAPES}
     begin, step = _optimiser(_FURTHER_RATE if start else _RATE, steps)
     state = begin(weights)
     for batch in islice(batches(hands, rng, imitations), steps):
         encoded, backward = _encode(weights, batch.motion, batch.pressure, batch.inside)
         weights, state = step(weights, state, backward, loss_gradient(np.array(encoded), batch))
         progress()
-    return {name: np.array(array) for name, array in weights._asdict().items()}
+    return {name: np.array(array) for name, array in weights.items()}
