@@ -1,8 +1,10 @@
 """Signing in through OpenID Connect, against npm's oidc-provider."""
 
+import ssl
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import httpx
@@ -10,8 +12,9 @@ import pytest
 from playwright.sync_api import expect
 
 from inkverify.gateway.settings import GatewaySettings
-from inkverify.gateway.sign_in import role_in
+from inkverify.gateway.sign_in import SignIn, role_in
 from inkverify.local.process import Process, free_port, listens
+from inkverify.store.sealing import Keyring
 from tests.acting import eventually
 from tests.gateway.browsing import chromium
 from tests.gateway.rig import Gateway, npm_package, with_keys
@@ -24,6 +27,7 @@ def sso(live, tmp_path_factory):
     with closing(live.branch()) as branch:
         flags = ("--oidc-issuer", f"http://127.0.0.1:{port}", "--oidc-roles-claim", "realm_access.roles")
         gateway = Gateway(branch, *flags, log_level="DEBUG", **client)
+        gateway.issuer = flags[1]
         script, packages = Path(__file__).with_name("provider.mjs"), npm_package("oidc-provider", "9.16.1")
         command = ["node", script, packages, str(port), f"{gateway.url}/auth/callback"]
         gateway.provider = Process(
@@ -118,6 +122,15 @@ def test_a_provider_that_is_away_is_named_as_the_cause(sso, browser):
         assert "identity provider could not be used" in arrival(browser, url)["refused"]
     finally:
         sso.provider.start()
+
+
+async def test_a_sign_in_does_not_read_the_certificate_authorities_again(sso, monkeypatch):
+    store = SimpleNamespace(keys=SimpleNamespace(keyring=Keyring([bytes(32)])))
+    settings = GatewaySettings.load(oidc_issuer=sso.issuer, oidc_client_id="gateway")
+    flow = SignIn(SimpleNamespace(settings=settings, store=store), sso.issuer)
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: pytest.fail("read again"))
+    response = await flow.begin(SimpleNamespace(url=SimpleNamespace(netloc="gateway.example")))
+    assert response.headers["location"].startswith(sso.issuer)
 
 
 def test_signing_out_leaves_an_issued_key_alone(gateway):

@@ -85,7 +85,13 @@ class SignIn:
             server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",
             client_id=settings.oidc_client_id,
             client_secret=settings.oidc_client_secret and settings.oidc_client_secret.get_secret_value(),
-            client_kwargs={"scope": settings.oidc_scopes, "code_challenge_method": "S256", "timeout": 10},
+            client_kwargs={
+                "scope": settings.oidc_scopes,
+                "code_challenge_method": "S256",
+                "timeout": 10,
+                # Authlib makes a client for each call, and each would hold up the tills to read every CA again.
+                "verify": httpx2.create_ssl_context(),
+            },
         )
 
     async def begin(self, request: Request) -> Response:
