@@ -65,6 +65,11 @@ def test_manual_explains_every_alert_and_no_other():
     assert set(re.findall(r"`(Inkverify\w+)`", MANUAL.read_text())) == {rule["alert"] for rule in ALERTS}
 
 
+def test_no_page_names_an_alert_that_does_not_exist():
+    pages = "".join(page.read_text() for page in MANUAL.parent.glob("*.md"))
+    assert set(re.findall(r"`(Inkverify\w+)`", pages)) <= {rule["alert"] for rule in ALERTS}
+
+
 def test_every_variable_is_a_setting():
     settings = {
         name.upper()
