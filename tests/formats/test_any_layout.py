@@ -284,6 +284,23 @@ def test_rows_under_a_count_are_not_taken_for_svc2004(layout, air, columns, y_up
     assert_same(cleaned(counted(layout, air)), plain(columns, y_up))
 
 
+@pytest.mark.parametrize("side", [2, 4])
+@pytest.mark.parametrize(
+    ("rest", "columns"), [("", "xyt"), (" 1200 600 {p}", "xytp")], ids=["task 1", "task 2"]
+)
+def test_svc2004_pen_that_hovers_with_a_side_button_held_is_not_ink(side, rest, columns):
+    rows = []
+    for n, points in enumerate(POINTS):
+        held, (x, _, t, _) = side if n else 0, points[0]
+        rows += [(x, k, t - k, held, 0) for k in range(9, 0, -1) if held]
+        rows += [(x, y, t, held + (k > 0), round(p * 1000)) for k, (x, y, t, p) in enumerate(points)]
+    rows += [(k, k, rows[-1][2] + k, side, 0) for k in range(1, 9)]
+    lines = [f"{x} {y} {t} {button}{rest.format(p=p)}" for x, y, t, button, p in rows]
+    text = "\n".join([str(len(lines)), *lines])
+    assert parse(text.encode())[1].format == "SVC2004"
+    assert_same(cleaned(text), plain(columns, True))
+
+
 def test_unipen_has_its_rate_and_its_pen_in_the_air():
     text = ".COORD X Y P\n.POINTS_PER_SECOND 200\n.COMMENT 1 2\n3 4\n"
     text += ".PEN_DOWN\n1 2 7\n3 4 8\n.PEN_UP\n5 5 0\n.PEN_DOWN\n6 6 9\n"

@@ -59,8 +59,11 @@ def _counted(rows: Column, count: int, hints: Hints) -> Reading:
     """`x y t`, perhaps a button and the pen's angles, and pressure last, as in SVC2004, DeepSignDB and PaHaW."""
     if len(rows) < count / 2:
         raise InkError("invalid", f"the file announces {count} samples and holds {len(rows)}")
-    cells, width = _cells(rows, "x", "y"), rows.shape[1]
-    button = rows[:, 3] if width in (4, 7) and set(rows[:, 3]) <= set(range(8)) else None
+    width, button = rows.shape[1], None
+    if width in (4, 7) and set(rows[:, 3]) <= set(range(8)):
+        rows = rows[~_hovers_with_side_button(rows[:, 3])]
+        button = rows[:, 3]
+    cells = _cells(rows, "x", "y")
     svc2004 = button is not None and _starts_strokes(button % 2 == 0) and look(cells, "3") != "level"
     if width > 4 and look(cells, "3") != "level":
         for n in range(4 + (width in (5, 7)), width):
@@ -80,6 +83,15 @@ def _counted(rows: Column, count: int, hints: Hints) -> Reading:
     )
     reading.device = Device(y_up=tablet)
     return reading
+
+
+def _hovers_with_side_button(button: Column) -> Flags:
+    """While a side button (2 or 4) is held, SVC2004 also has the pen in the air. The last such row starts a stroke."""
+    even = button % 2 == 0
+    # Other files use the same numbers as codes of events, in which 2 can be every move.
+    if not (even[0] and even.mean() < 0.5 and np.isin(button, (3, 5, 7)).any()):
+        return np.zeros(len(button), bool)
+    return np.asarray(even & (button > 0) & np.append(even[1:], True))
 
 
 def _starts_strokes(even: Flags) -> bool:
