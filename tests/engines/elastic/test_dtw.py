@@ -29,7 +29,8 @@ def fast_warp(a, b, penalty, band, low=0, high=5):
     table = new_table(len(rows), len(b))
     table[:] = -1e6  # whatever an earlier comparison left there must not matter
     total, length = warp(rows, len(a), as_columns(b), low, high, penalty, band, table, path)
-    return total, path[:length][::-1], costs_along(table, path[:length], penalty)[::-1]
+    costs_along(table, path[:length], penalty, costs := np.empty(length, np.float32))
+    return total, path[:length][::-1], costs[::-1]
 
 
 @given(lengths, lengths, st.integers(1, 14))

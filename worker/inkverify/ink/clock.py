@@ -7,6 +7,7 @@ one before, so that one bad stamp or a clock that was set back spoils nothing af
 
 import numpy as np
 
+from inkverify.ink.intrinsics import local
 from inkverify.ink.jit import kernel
 from inkverify.ink.outliers import Column, Flags
 
@@ -22,14 +23,17 @@ _SHORTEST_MADE_UP_MS = 1_500.0
 _LONGEST_MADE_UP_MS = 20_000.0
 
 
-@kernel()
+@kernel(heap=False)
 def _rate(steps: Column, first: Flags) -> tuple[float, float]:
     """The time between samples, and the longest step that is not a pause. Bursts set these far apart."""
-    spent = np.zeros(_LONGEST_TICK_MS + 1)
+    spent, rest = local(_LONGEST_TICK_MS + 1, np.float64), 0.0
+    for tick in range(len(spent)):
+        spent[tick] = 0
     for i in range(len(steps)):
         if not first[i] and 0 < steps[i] <= _LONGEST_TICK_MS:
             spent[int(np.ceil(steps[i]))] += steps[i]
-    tick, rest = 0, spent.sum() / 2
+            rest += steps[i] / 2
+    tick = 0
     while rest > 0:
         tick += 1
         rest -= spent[tick]

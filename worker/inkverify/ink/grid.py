@@ -34,9 +34,10 @@ def spread_time(t: Row, start: int, stop: int, begins: int, ends: int) -> None:
 @kernel(heap=False)
 def _cubic(v: Column, before: int, i: int, after: int, share: float, lead: float, trail: float) -> float:
     """Between samples `i` and `i + 1`. Straight lines would give a slow pad a speed that moves in jerks."""
-    rise = v[i + 1] - v[i]
-    leaving, arriving = (v[i + 1] - v[before]) * lead - rise, (v[after] - v[i]) * trail - rise
-    return float(v[i] + share * (rise + (1 - share) * (leaving * (1 - share) - arriving * share)))
+    a, b, c, d = v[np.uint64(before)], v[np.uint64(i)], v[np.uint64(i + 1)], v[np.uint64(after)]
+    rise = c - b
+    leaving, arriving = (c - a) * lead - rise, (d - b) * trail - rise
+    return float(b + share * (rise + (1 - share) * (leaving * (1 - share) - arriving * share)))
 
 
 @kernel()

@@ -69,17 +69,17 @@ def _address(context: Any, builder: Any, array: Any, value: Any, offset: Any, of
     return builder.bitcast(builder.gep(data, [offset]), of.as_pointer())
 
 
-def _llvm(builder: Any, name: str, args: Any) -> Any:
+def _llvm(builder: Any, name: str, args: Any, flags: tuple[str, ...] = ()) -> Any:
     kind = ir.FunctionType(args[0].type, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args, fastmath=flags)
 
 
 def _shuffle(builder: Any, a: Any, b: Any, order: Iterable[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, LANES), list(order)))
 
 
-def _pick(builder: Any, test: str, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(test, a, b), a, b)
+def _pick(builder: Any, name: str, a: Any, b: Any) -> Any:
+    return _llvm(builder, f"{name}.v{LANES}f32", [a, b], ("nnan", "nsz"))
 
 
 def _holds(array: Any, kind: Any = types.float32) -> bool:
@@ -164,12 +164,12 @@ def root(_: Any, a: Any) -> Any:
 
 @_operation
 def least(_: Any, a: Any, b: Any) -> Any:
-    return _lanes(_lanes, _lanes), lambda _c, builder, _s, args: _pick(builder, "<", *args)
+    return _lanes(_lanes, _lanes), lambda _c, builder, _s, args: _pick(builder, "minnum", *args)
 
 
 @_operation
 def greatest(_: Any, a: Any, b: Any) -> Any:
-    return _lanes(_lanes, _lanes), lambda _c, builder, _s, args: _pick(builder, ">", *args)
+    return _lanes(_lanes, _lanes), lambda _c, builder, _s, args: _pick(builder, "maxnum", *args)
 
 
 @_operation
@@ -182,6 +182,16 @@ def tagged(_: Any, a: Any, tag: Any) -> Any:
         return builder.bitcast(builder.or_(bits, whole([tag.literal_value] * LANES)), _VECTOR)
 
     return (_lanes(_lanes, tag), emit) if isinstance(tag, types.IntegerLiteral) else None
+
+
+@_operation
+def tag_of(_: Any, value: Any) -> Any:
+    """Of one number that was stored from `tagged` lanes."""
+
+    def emit(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
+        return builder.zext(builder.and_(builder.bitcast(args[0], _INDEX), _INDEX(7)), _WORD)
+
+    return types.intp(types.float32), emit
 
 
 @_operation
@@ -218,7 +228,7 @@ def least_lane(_: Any, a: Any) -> Any:
     """The first lane that holds the least value."""
 
     def emit(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
-        lowest = _across(builder, args[0], partial(_pick, builder, "<"))
+        lowest = _across(builder, args[0], partial(_pick, builder, "minnum"))
         holders = builder.bitcast(builder.fcmp_ordered("==", args[0], lowest), ir.IntType(LANES))
         lane = builder.zext(builder.cttz(holders, cgutils.false_bit), _WORD)
         return builder.and_(lane, _WORD(LANES - 1))  # NaN equals no lane

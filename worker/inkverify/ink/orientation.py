@@ -3,6 +3,7 @@
 import cmath
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -20,6 +21,11 @@ def orientation(device: Device | Mapping[str, Any] | None) -> tuple[bool, comple
             device = Device.model_validate(device)
         except ValidationError as error:
             raise refusal(error, "device") from None
-    quarters, rest = divmod(device.rotation, 90)
-    # Quarter turns are taken apart because they can be exact.
-    return device.y_up, (-1j) ** int(quarters) * cmath.rect(1, -math.radians(rest))
+    return device.y_up, _turn(device.rotation)
+
+
+@lru_cache(16)
+def _turn(degrees: float) -> complex:
+    """Quarter turns are taken apart because they can be exact."""
+    quarters, rest = divmod(degrees, 90)
+    return (-1j) ** int(quarters) * cmath.rect(1, -math.radians(rest))

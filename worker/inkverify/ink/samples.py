@@ -43,7 +43,8 @@ def pieces_of(strokes: Iterable[Mapping[str, Any]]) -> list[Piece]:
     try:
         for stroke in strokes:
             x, y, t, p = stroke["x"], stroke["y"], stroke.get("t"), stroke.get("p")
-            t, p = stroke.get(_TIME) if t is None else t, stroke.get(_PRESSURE) if p is None else p
+            if t is None or p is None:
+                t, p = stroke.get(_TIME) if t is None else t, stroke.get(_PRESSURE) if p is None else p
             if (total := total + len(x)) > MAX_SAMPLES:
                 check_size(total, 0)
             try:
@@ -73,14 +74,16 @@ def join_pieces(pieces: Iterable[Piece]) -> Samples:
         raise InkError("invalid", _SHAPE) from None
     if not strokes:
         raise InkError("too_simple", "the signature has no samples")
-    ordered, starts, size = [], [], 0
+    x, y, t, p, starts, size = [], [], [], [], [], 0
     for stroke in strokes.values():
         starts.append(size // 8)
-        for piece in stroke:
-            ordered.append(piece)
-            size += len(piece[1])
+        for _, xs, ys, ts, ps in stroke:
+            x.append(xs)
+            y.append(ys)
+            t.append(ts)
+            p.append(ps)
+            size += len(xs)
     check_size(size // 8, len(starts))
-    _, x, y, t, p = zip(*ordered, strict=True)
     times, forces = b"".join(t), b"".join(p)
     return Samples(
         np.frombuffer(b"".join(x)),

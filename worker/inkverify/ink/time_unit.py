@@ -74,9 +74,9 @@ def unit_of(samples: Samples, stated: float | None = None) -> float | None:
 
 def _plainly_milliseconds(t: NDArray[np.float64]) -> bool:
     """A look at five steps, which spares nearly every capture the rest."""
-    plain, stride = 0, len(t) // 5 + 1
+    plain, stride, stamps = 0, len(t) // 5 + 1, t.data
     for i in range(stride // 2, len(t) - 1, stride):
-        plain += _LEAST_PLAIN_STEP_MS <= t.item(i + 1) - t.item(i) < _LONGEST_STEP_MS
+        plain += _LEAST_PLAIN_STEP_MS <= stamps[i + 1] - stamps[i] < _LONGEST_STEP_MS
     return plain >= 4
 
 

@@ -20,10 +20,9 @@ from inkverify.kafka.compression import Decompressor, is_compressed
 Record: TypeAlias = ConsumerRecord[bytes, bytes]
 
 FETCH_BYTES = 2**23
-# A fetch costs as much as some fifty records, so a busy consumer lets them gather, and the busier the longer: up to
-# `GATHER_MS` at `_FULL_RATE` records a second. Below `_BUSY_RATE` from each broker, too few would gather.
-GATHER_BYTES, GATHER_MS = 2**16, 10
-_BUSY_RATE, _FULL_RATE = 500, 2000
+GATHER_BYTES = 2**17
+# Below this many records a second from each broker, waiting would gather too few to pay for the empty fetches.
+_BUSY_RATE = 500
 _UNHURRIED_MS = 100
 _STALLED_S = 0.5
 _ASK_ANOTHER_S = 0.25
@@ -42,15 +41,13 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
         super().__init__(**options)
         _Connections.replace(self._client)
 
-    def pace(self, records_a_second: float, unhurried: str) -> None:
+    def pace(self, records_a_second: float, gather_ms: int, unhurried: str | None = None) -> None:
         """When they come fast, let them gather at each broker, and ask seldom for the topic `unhurried`."""
-        fetcher, busy = self._fetcher, records_a_second >= _BUSY_RATE * len(self._client.cluster.brokers())
-        gather_ms = round(GATHER_MS * min(records_a_second / _FULL_RATE, 1))
+        fetcher, usual_ms = self._fetcher, self._fetch_max_wait_ms
+        busy = records_a_second >= _BUSY_RATE * len(self._client.cluster.brokers())
         fetcher.__class__, fetcher.unhurried = _Fetcher, unhurried if busy else None
         fetcher._fetch_min_bytes = GATHER_BYTES if busy else 1
-        fetcher._fetch_max_wait_ms = (
-            min(gather_ms, self._fetch_max_wait_ms) if busy else self._fetch_max_wait_ms
-        )
+        fetcher._fetch_max_wait_ms = min(gather_ms, usual_ms) if busy else usual_ms
 
     @property
     def generation(self) -> int:

@@ -39,7 +39,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             rebalance_timeout_ms=session_ms,
             heartbeat_interval_ms=500,
         )
-        self._commands = settings.topic("commands")
+        self._commands, self._gather_ms = settings.topic("commands"), settings.gather_ms
         self._topics = [settings.topic("packets"), self._commands]
         self._on_lost = on_lost
         self._leases: dict[TopicPartition, Lease] = {}
@@ -118,7 +118,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 self._fetched_to[lease], _, self._heard[lease] = progress
                 self._records += len(records) if lease.topic != self._commands else 0
         if (elapsed := time.monotonic() - self._looked) >= _LOOK_AROUND_S and self._revoked is None:
-            self.consumer.pace(self._records / elapsed, self._commands)
+            self.consumer.pace(self._records / elapsed, self._gather_ms, self._commands)
             self._looked, self._records = time.monotonic(), 0
             self.consumer.require_background_tasks()
             fetches += self._look_around(wanted or self._leases)

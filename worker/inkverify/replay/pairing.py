@@ -23,6 +23,7 @@ from inkverify.ink.intrinsics import (
     slide,
     spread,
     store,
+    tag_of,
     tagged,
     within,
 )
@@ -289,7 +290,7 @@ def warp(line: Floats, posed: Floats, rough: Pairs, pairs: Pairs) -> None:
     k = _costs(line, posed, rough, 0, POINTS, 1, came)[1]
     for j in range(POINTS - 1, -1, -1):
         pairs[j] = rough[j] + k - LANES
-        k += int(np.float32(came[j, k & (_BAND - 1)]).view(np.int32) & 7) - _SLIP
+        k += tag_of(came[j, k & (_BAND - 1)]) - _SLIP
 
 
 @kernel(heap=False, fastmath=True)

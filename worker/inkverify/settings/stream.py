@@ -15,6 +15,9 @@ class StreamSettings(Base):
     horizon_s: float = Field(
         default=86_400, gt=0, le=30 * 86_400, description="Age past which a message is a dead letter"
     )
+    gather_ms: int = Field(
+        default=7, ge=1, le=100, description="How long a busy worker lets packets gather. More saves CPU"
+    )
     session_timeout_s: float = Field(default=8, gt=1, description="Silence after which Kafka drops a worker")
     otlp_endpoint: str | None = Field(
         default=None, pattern="^https?://", description="Send traces to this OTLP/HTTP collector"

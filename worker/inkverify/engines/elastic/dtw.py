@@ -18,7 +18,7 @@ _BLOCKED = np.float32(1e30)
 _LAST = LANES - 1
 # Steps that are taken together, and the blank columns that they may read before and after the frames.
 _RUN = 4
-LEAD, MARGINS = LANES + _RUN, 2 * LANES + _RUN
+LEAD, MARGINS = 2 * LANES, 3 * LANES
 
 
 @kernel()
@@ -88,14 +88,14 @@ def _sweep(
             corner = slide(zero, blocked, _LAST)
         else:
             corner = slide(load(table, above + (first + LANES - 2) * LANES), blocked, _LAST)
-        # The steps of a run share the loads of the rows, and hide each other's latency.
+        # The steps of a run share their loads, and hide each other's latency.
         for step in range(first, last, _RUN):
             a = b = c = d = zero
             row, column = (strip * channels + low) * LANES, low * width + LEAD + m - 1 - step
             for _ in range(high - low):
-                frames = load(rows, row)
-                p, q = frames - load(columns, column), frames - load(columns, column - 1)
-                r, s = frames - load(columns, column - 2), frames - load(columns, column - 3)
+                frames, later, own = load(rows, row), load(columns, column - LANES), load(columns, column)
+                p, q = frames - own, frames - slide(later, own, 15)
+                r, s = frames - slide(later, own, 14), frames - slide(later, own, 13)
                 a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
                 row, column = row + LANES, column + width
             for at, square in enumerate((a, b, c, d), step):
@@ -154,8 +154,9 @@ def warp(
                 up, corner = float(cells[np.uint64(at - 1)]), float(cells[np.uint64(at - LANES - 1)])
             else:
                 up, corner = _cell(table, i - 1, j, n, m, band), _cell(table, i - 1, j - 1, n, m, band)
-            diagonal = bool(corner <= min(up, left) + toll)
-            rises, goes_left = diagonal | (up <= left), diagonal | (up > left)
+            # Each of the two steps is taken unless the other alone is cheapest.
+            rises = not ((left + toll < corner) & (left < up))
+            goes_left = not ((up + toll < corner) & (up <= left))
             i, j, at = i - rises, j - goes_left, at - rises * (LANES + 1) - goes_left * LANES
             inside &= i > 0
     while i + j >= 0:
@@ -165,13 +166,13 @@ def warp(
     return total, length
 
 
-@kernel(fastmath=True)
-def costs_along(table: Floats, path: Path, penalty: float) -> Floats:
-    """The distance between each pair of frames on a path, read back from the table that `warp` filled."""
-    costs, before = np.empty(len(path), np.float32), np.float32(0)
+@kernel(heap=False, fastmath=True)
+def costs_along(table: Floats, path: Path, penalty: float, costs: Floats) -> None:
+    """Fills in the distance between each pair of frames on a path, read back from the table that `warp` filled."""
+    before, reached = np.float32(0), 0
     for s in range(len(path) - 1, -1, -1):
-        i, j, then = path[s, 0], path[s, 1], min(s + 1, len(path) - 1)
-        total = table[i >> 4, j + (i & 15) + 1, i & 15]
-        toll = np.float32(penalty) * (i + j - path[then, 0] - path[then, 1] == 1)
-        costs[s], before = total - before - toll, total
-    return costs
+        at = np.uint64(s)
+        i, j = path[at, 0], path[at, 1]
+        total = table[np.uint64(i >> 4), np.uint64(j + (i & 15) + 1), i & 15]
+        costs[at] = total - before - np.float32(penalty) * np.float32(i + j - reached == 1)
+        before, reached = total, i + j

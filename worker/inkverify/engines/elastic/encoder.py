@@ -66,9 +66,9 @@ def _pad(values: Floats, padded: Floats) -> None:
     start = _MARGIN * values.shape[1]
     _clear(padded, 0, start)
     _clear(padded, (start + values.size) // LANES * LANES, len(padded))
-    for frame in range(len(values)):
-        for channel in range(values.shape[1]):
-            padded[np.uint64(start + frame * values.shape[1] + channel)] = values[frame, channel]
+    source, target = values.flat, padded[start:]
+    for at in range(values.size):
+        target[at] = source[at]
 
 
 @kernel(heap=False)

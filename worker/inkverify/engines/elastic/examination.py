@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from inkverify.engines.elastic import evidence, fusion, pose
 from inkverify.engines.elastic import template as kept
 from inkverify.engines.elastic.comparison import PARTS, learned, split_distance, warp_onto
-from inkverify.engines.elastic.dtw import MARGINS, Floats, Path, as_rows
+from inkverify.engines.elastic.dtw import MARGINS, Floats, Path, as_rows, new_table
 from inkverify.engines.elastic.frames import trace_of
 from inkverify.ink.jit import kernel
 
@@ -25,20 +25,21 @@ class Findings(NamedTuple):
 @kernel()
 def compare(
     probe: Floats, suspicion: Floats, summaries: Floats, frames: kept.Bytes, pressure: bool
-) -> tuple[Floats, list[tuple[kept.Bytes, Path, Floats]]]:
-    """The distance from each reference in parts; and each one's frames, path and gaps."""
-    channels, rows = learned(pressure), as_rows(probe)
-    parts, warps, end = np.empty((len(summaries), PARTS), np.float32), [], 0
-    for r in range(len(summaries)):
-        start, end = end, end + int(summaries[r, kept.FRAMES]) * kept.CHANNELS
+) -> tuple[Floats, Path, Floats, NDArray[np.int64]]:
+    """For each reference: its distance in parts, its path and gaps, and how many steps of those count."""
+    channels, rows, n, count = learned(pressure), as_rows(probe), len(probe), len(summaries)
+    longest = int(summaries[:, kept.FRAMES].max())
+    paths, gaps = np.empty((count, n + longest, 2), np.int32), np.empty((count, n + longest), np.float32)
+    parts, steps, table = np.empty((count, PARTS), np.float32), np.empty(count, np.int64), new_table(len(rows), longest)
+    for r in range(count):
         columns = np.zeros((channels, int(summaries[r, kept.FRAMES]) + MARGINS), np.float32)
+        start, end = kept.span(summaries, r)
         kept.restore(frames[start:end], columns)
-        path, gaps = warp_onto(rows, len(probe), columns, channels)
-        warps.append((frames[start:end], path, gaps))
-        along = split_distance(path, gaps)
+        steps[r] = warp_onto(rows, n, columns, channels, table, paths[r], gaps[r])
+        along = split_distance(paths[r], gaps[r, : steps[r]])
         for k in range(PARTS):
             parts[r, k] = along[k] + suspicion[k] + summaries[r, kept.AS_REFERENCE] / PARTS
-    return parts, warps
+    return parts, paths, gaps, steps
 
 
 @kernel()
@@ -69,15 +70,15 @@ def examine(
     found, shape = find_pose(trace, summaries, outlines)
     pose.move(trace[0], trace[1], found)
     probe, suspicion, _ = kept.describe(trace, weights)
-    parts, warps = compare(probe, suspicion, summaries, frames, pressure)
+    parts, paths, all_gaps, steps = compare(probe, suspicion, summaries, frames, pressure)
     terms, nearest = fusion.gather(parts, duration, summaries, kind)
-    reference, path, gaps = warps[nearest]
+    (start, end), path, gaps = kept.span(summaries, nearest), paths[nearest, : steps[nearest]], all_gaps[nearest]
     return (
         kind,
         terms,
         fusion.weigh(terms, parts, nearest, fusing[kind]),
         nearest,
-        evidence.measure(shape, probe, reference, path, duration - summaries[nearest, kept.DURATION]),
+        evidence.measure(shape, probe, frames[start:end], path, duration - summaries[nearest, kept.DURATION]),
         evidence.worst_part(path, gaps, trace[4, ::2].copy(), float(t[-1])),
     )
 

@@ -118,6 +118,15 @@ def rebuild(
 
 
 @kernel(heap=False)
+def span(summaries: Floats, reference: int) -> tuple[int, int]:
+    """Where its frames lie among those of a template."""
+    start = 0
+    for r in range(reference):
+        start += int(summaries[r, FRAMES]) * CHANNELS
+    return start, start + int(summaries[reference, FRAMES]) * CHANNELS
+
+
+@kernel(heap=False)
 def restore(frames: Bytes, columns: Floats) -> None:
     """One reference's first functions, as `dtw.as_columns` would lay them out."""
     m = len(frames) // CHANNELS

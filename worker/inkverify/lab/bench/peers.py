@@ -24,11 +24,12 @@ from redis.asyncio import Redis
 from inkverify.engines.elastic.comparison import band
 from inkverify.engines.elastic.frames import FRAME_MS, MAX_FRAMES
 from inkverify.kafka.connection import connected, new_admin
-from inkverify.kafka.consumer import GATHER_BYTES, GATHER_MS
-from inkverify.settings import Settings
+from inkverify.kafka.consumer import GATHER_BYTES
+from inkverify.settings import Settings, WorkerSettings
 
 CHANNELS = 12
 _BATCH = 1500
+_GATHER_MS = WorkerSettings.model_fields["gather_ms"].default
 Features = NDArray[np.float64]
 
 
@@ -133,7 +134,7 @@ def _confluent_loop(settings: Settings) -> None:
     consumer = confluent_kafka.Consumer(
         brokers
         | {"group.id": settings.namespace, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10}
-        | {"fetch.min.bytes": GATHER_BYTES, "fetch.wait.max.ms": GATHER_MS}
+        | {"fetch.min.bytes": GATHER_BYTES, "fetch.wait.max.ms": _GATHER_MS}
     )
     consumer.subscribe([settings.topic("packets")])
     producer = confluent_kafka.Producer(brokers | {"linger.ms": 0, "delivery.report.only.error": True})
@@ -206,7 +207,7 @@ PEERS: dict[str, Callable[[Settings], None]] = {
     "echo": lambda settings: uvloop.run(_aiokafka_loop(settings, scoring=False)),
     "lean loop": lambda settings: uvloop.run(_aiokafka_loop(settings, scoring=True)),
     "lean loop, our fetching": lambda settings: uvloop.run(
-        _aiokafka_loop(settings, scoring=True, fetch_min_bytes=GATHER_BYTES, fetch_max_wait_ms=GATHER_MS)
+        _aiokafka_loop(settings, scoring=True, fetch_min_bytes=GATHER_BYTES, fetch_max_wait_ms=_GATHER_MS)
     ),
     "lean loop, confluent-kafka": _confluent_loop,
     "textbook Faust": lambda settings: uvloop.run(_textbook(settings)),

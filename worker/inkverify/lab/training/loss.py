@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from inkverify.engines.elastic.comparison import find_path, learned, shares, split_distance
+from inkverify.engines.elastic.comparison import find_path, learned, share, split_distance
 from inkverify.engines.elastic.dtw import Floats, Path, as_rows
 from inkverify.engines.elastic.encoder import STRICTNESS, SUSPICION
 from inkverify.ink.intrinsics import LANES, load, store
@@ -48,9 +48,9 @@ def pull(
 ) -> None:
     """Adds `slope` times the gradient of one pair's distance."""
     a, b, channels = spans[pair[PROBE]], spans[pair[REFERENCE]], learned(pair[PRESSED] > 0)
-    weights, wanted = shares(len(path)), (np.arange(LANES) < channels).astype(np.float32)
+    wanted = (np.arange(LANES) < channels).astype(np.float32)
     for s in range(len(path)):
-        i, j, force = (a[0] + path[s, 0]) * LANES, (b[0] + path[s, 1]) * LANES, slope * weights[s] / gaps[s]
+        i, j, force = (a[0] + path[s, 0]) * LANES, (b[0] + path[s, 1]) * LANES, slope * share(s, len(path)) / gaps[s]
         gap = (load(encoded, i) - load(encoded, j)) * load(wanted, 0)
         store(gradient, i, load(gradient, i) + gap * force)
         store(gradient, j, load(gradient, j) - gap * force)
