@@ -144,7 +144,7 @@ def test_too_many_samples_are_refused_without_waiting_for_the_end():
     assert partition.closed == [("c", "too_large")]
 
 
-@pytest.mark.parametrize("limit", [{"captures": 10}, {"bytes": 150_000}])
+@pytest.mark.parametrize("limit", [{"captures": 10}, {"bytes": 75_000}])
 def test_a_flood_pushes_out_its_own_oldest_captures_and_no_others(limit):
     partition, honest = Partition(**limit), packets("honest", "quiet")
     partition.append(honest[:1])

@@ -9,13 +9,12 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
-from aiokafka.partitioner import murmur2
 from aiokafka.structs import RecordMetadata
 
 from inkverify.captures.capture import Name
-from inkverify.client.listeners import Listeners, Subject
+from inkverify.client.listeners import Listeners
 from inkverify.client.upload import Upload, cut_into_packets, encode
-from inkverify.kafka.connection import connected, new_producer
+from inkverify.kafka.connection import connected, new_producer, partition_of
 from inkverify.kafka.headers import trace_headers
 from inkverify.kafka.reader import follow
 from inkverify.settings import Settings, Topic
@@ -65,7 +64,7 @@ class Client:
     async def partition_for(self, signer_id: str) -> int:
         """Ask once for each capture and keep the answer, in case partitions are added while it is open."""
         count = len(await self._producer.partitions_for(self.settings.topic("packets")))
-        return int(murmur2(signer_id.encode()) & 0x7FFFFFFF) % count
+        return partition_of(signer_id.encode(), count)
 
     async def send(self, packets: Sequence[Packet], partition: int, traceparent: str | None = None) -> None:
         """Returns once Kafka has them all."""
@@ -162,7 +161,7 @@ class Client:
     async def _ask(
         self,
         send: Callable[[], Awaitable[None]],
-        subject: Subject,
+        subject: Name | tuple[str, str],
         fits: Callable[[Any], bool],
         timeout_s: float,
     ) -> Any:

@@ -1,13 +1,15 @@
 """Handing decisions and audit events to whoever waits for them.
 
 A client reads the answers of the whole fleet, and most are for others. So it parses only records whose key is a signer
-that it listens for, and while no answer is due it lets the rest gather: a fetch costs far more than a record.
+that it listens for. Among others' decisions it also waits only on partitions where an answer is due, and reads the
+rest a few times a second: a fetch costs far more than a record.
 """
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from aiokafka.errors import KafkaError
@@ -22,9 +24,9 @@ from inkverify_schemas.decision import Decision
 # A capture's `Name`, a signer with a command's id, or a whole topic.
 Subject = Name | tuple[str, str] | Topic
 
-_LONGEST_REST_S = 0.25
-# A rest is shortened once more than this gather in it, because an answer that falls due must wait behind them.
-_GATHERED = 200
+_CROWDED_FOR_S = 0.5
+# With so many answers due, few partitions could rest.
+_MOST_DUE = 32
 
 
 class Listeners:
@@ -32,8 +34,12 @@ class Listeners:
         self._decisions_topic = decisions_topic
         self._listeners: dict[Hashable, list[Callable[[Any], None]]] = {}
         self._keys: Counter[bytes | None] = Counter()  # None stands for every key
-        self._answers_due = 0
-        self._is_due = asyncio.Event()
+        self._due: Counter[bytes] = Counter()
+        self._crowded: Reader | None = None  # the reader of decisions, while it brings those of others
+
+    def __len__(self) -> int:
+        """How many subjects are listened to."""
+        return len(self._listeners)
 
     @contextmanager
     def listening(self, subject: Subject, listener: Callable[[Any], None]) -> Iterator[None]:
@@ -52,19 +58,26 @@ class Listeners:
                 del self._keys[key]
 
     @contextmanager
-    def due(self) -> Iterator[None]:
+    def due(self, signer_id: str) -> Iterator[None]:
         """An answer may come at any moment, and someone is waiting for it."""
-        self._answers_due += 1
-        self._is_due.set()
+        self._due[key := signer_id.encode()] += 1
+        self._focus()
         try:
             yield
         finally:
-            self._answers_due -= 1
-            if not self._answers_due:
-                self._is_due.clear()
+            self._due[key] -= 1
+            if not self._due[key]:
+                del self._due[key]
+            self._focus()
+
+    def _focus(self) -> None:
+        if self._crowded:
+            self._crowded.focus(self._due if len(self._due) < _MOST_DUE else None)
 
     @contextmanager
-    def expecting(self, subject: Subject, fits: Callable[[Any], bool]) -> Iterator[asyncio.Future[Any]]:
+    def expecting(
+        self, subject: Name | tuple[str, str], fits: Callable[[Any], bool]
+    ) -> Iterator[asyncio.Future[Any]]:
         """The first answer that fits. Enter this before sending."""
         answer = asyncio.get_running_loop().create_future()
 
@@ -72,11 +85,11 @@ class Listeners:
             if not answer.done() and fits(message):
                 answer.set_result(message)
 
-        with self.listening(subject, hear), self.due():
+        with self.listening(subject, hear), self.due(subject[0]):
             yield answer
 
     async def serve(self, reader: Reader, may_rest: bool) -> None:
-        rest_s = _LONGEST_REST_S
+        crowded_until = 0.0
         while True:
             try:
                 records = await reader.poll()
@@ -86,11 +99,14 @@ class Listeners:
             ours = records if None in self._keys else [one for one in records if one.key in self._keys]
             for record in ours:
                 self._tell(record)
-            if may_rest and len(ours) < len(records) and not self._answers_due:
-                rest_s = rest_s / 4 if len(records) > _GATHERED else min(2 * rest_s + 0.001, _LONGEST_REST_S)
-                with reader.paused(), suppress(TimeoutError):
-                    async with asyncio.timeout(rest_s):
-                        await self._is_due.wait()
+            if not may_rest:
+                continue
+            if len(ours) < len(records):
+                crowded_until, self._crowded = time.monotonic() + _CROWDED_FOR_S, reader
+                self._focus()
+            elif self._crowded and time.monotonic() > crowded_until:
+                self._crowded = None
+                reader.focus(None)
 
     def _tell(self, record: Record) -> None:
         subjects: list[Hashable] = []

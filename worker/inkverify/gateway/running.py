@@ -23,6 +23,7 @@ from inkverify.gateway.rate_limits import RateLimits
 from inkverify.gateway.services import Services
 from inkverify.gateway.settings import GatewaySettings
 from inkverify.gateway.tills.decision_lookup import DecisionLookup
+from inkverify.gateway.tills.outbox import Outbox
 from inkverify.gateway.tls import Certificate
 from inkverify.ledger.database import Database
 from inkverify.recovery.watch import recovering
@@ -106,6 +107,7 @@ async def _serve(services: Services) -> None:
             await server.serve([listener])
             for chore in chores:
                 chore.cancel()
+    services.outbox.flush()
     if services.background:
         await asyncio.wait(services.background, timeout=1)
 
@@ -115,9 +117,10 @@ async def run_gateway(settings: GatewaySettings) -> None:
     async with AsyncExitStack() as exits:
         store = await exits.enter_async_context(SignerStore.connect(settings, settings.horizon_s))
         api_keys = ApiKeys(store.nodes, settings.namespace)
+        client = await exits.enter_async_context(Client.connect(settings))
         services = Services(
             settings,
-            await exits.enter_async_context(Client.connect(settings)),
+            client,
             store,
             api_keys,
             Access(api_keys, store.keys.keyring),
@@ -125,6 +128,7 @@ async def run_gateway(settings: GatewaySettings) -> None:
             DecisionLookup(store),
             await exits.enter_async_context(Database.open(settings)) if settings.ledger else None,
             InkView(settings.engine, settings.model),
+            Outbox(client),
         )
         exits.callback(services.ink_view.close)
         await exits.enter_async_context(recovering(settings, store))

@@ -13,6 +13,7 @@ from inkverify.gateway.console.ink_view import InkView
 from inkverify.gateway.rate_limits import RateLimits
 from inkverify.gateway.settings import GatewaySettings
 from inkverify.gateway.tills.decision_lookup import DecisionLookup
+from inkverify.gateway.tills.outbox import Outbox
 from inkverify.ledger.database import Database
 from inkverify.store.api_keys import ApiKeys
 from inkverify.store.signers import SignerStore
@@ -31,6 +32,7 @@ class Services:
     lookup: DecisionLookup
     ledger: Database | None
     ink_view: InkView
+    outbox: Outbox
     background: set[asyncio.Task[Any]] = field(default_factory=set)
 
     def in_background(self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -71,7 +71,9 @@ def _address(context: Any, builder: Any, array: Any, value: Any, offset: Any, of
 
 def _llvm(builder: Any, name: str, args: Any, flags: tuple[str, ...] = ()) -> Any:
     kind = ir.FunctionType(args[0].type, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args, fastmath=flags)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args, fastmath=flags
+    )
 
 
 def _shuffle(builder: Any, a: Any, b: Any, order: Iterable[int]) -> Any:

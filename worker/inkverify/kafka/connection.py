@@ -4,10 +4,12 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
+from aiokafka.partitioner import murmur2
 
 from inkverify.kafka.compression import MAX_RECORD_BYTES
 from inkverify.kafka.consumer import FETCH_BYTES, Consumer, Producer, knows_brokers
@@ -46,6 +48,12 @@ def new_producer(settings: Settings) -> Producer:
     return Producer(
         acks="all", max_batch_size=2**17, max_request_size=MAX_RECORD_BYTES, **kafka_options(settings)
     )
+
+
+@lru_cache(1024)  # the hash is pure Python
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where aiokafka and Java put a record with this key."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
 
 
 def new_consumer(settings: Settings, **options: Any) -> Consumer:

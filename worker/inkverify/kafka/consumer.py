@@ -1,14 +1,11 @@
-"""All that reaches into aiokafka's private parts. Its version is pinned, and tests/kafka fails if they move."""
+"""aiokafka's clients, mended through their private parts. Its version is pinned, and tests/kafka fails if they move."""
 
 import asyncio
 import random
-import time
-from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.client import ConnectionGroup
-from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.errors import KafkaError
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
@@ -16,14 +13,11 @@ from aiokafka.protocol.offset import OffsetRequest
 
 from inkverify.kafka import encoding
 from inkverify.kafka.compression import Decompressor, is_compressed
+from inkverify.kafka.pacing import PacedFetcher
 
 Record: TypeAlias = ConsumerRecord[bytes, bytes]
 
 FETCH_BYTES = 2**23
-GATHER_BYTES = 2**17
-# Below this many records a second from each broker, waiting would gather too few to pay for the empty fetches.
-_BUSY_RATE = 500
-_UNHURRIED_MS = 100
 _STALLED_S = 0.5
 _ASK_ANOTHER_S = 0.25
 # A connection answers in order, so quick questions get their own: they must not wait behind a fetch or a write.
@@ -41,13 +35,9 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
         super().__init__(**options)
         _Connections.replace(self._client)
 
-    def pace(self, records_a_second: float, gather_ms: int, unhurried: str | None = None) -> None:
-        """When they come fast, let them gather at each broker, and ask seldom for the topic `unhurried`."""
-        fetcher, usual_ms = self._fetcher, self._fetch_max_wait_ms
-        busy = records_a_second >= _BUSY_RATE * len(self._client.cluster.brokers())
-        fetcher.__class__, fetcher.unhurried = _Fetcher, unhurried if busy else None
-        fetcher._fetch_min_bytes = GATHER_BYTES if busy else 1
-        fetcher._fetch_max_wait_ms = min(gather_ms, usual_ms) if busy else usual_ms
+    def paced(self, gather_ms: int) -> PacedFetcher:
+        """Once it has started."""
+        return PacedFetcher.replacing(self._fetcher, gather_ms)
 
     @property
     def generation(self) -> int:
@@ -70,19 +60,6 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
         for task in (self._fetcher.error_future, self._coordinator._coordination_task):
             if task.done():
                 raise ConnectionError("the Kafka consumer has stopped for good") from task.exception()
-
-
-class _Fetcher(Fetcher):  # type: ignore[misc]
-    """Each partition in a fetch costs CPU here and at the broker, even if it has nothing."""
-
-    unhurried: str | None
-
-    def _get_actions_per_node(self, assignment: Any) -> Any:
-        lately, state_of, due = time.time() * 1000 - _UNHURRIED_MS, assignment.state_value, []
-        for partition in assignment.tps:
-            if partition.topic != self.unhurried or (state_of(partition).timestamp or 0) < lately:
-                due.append(partition)
-        return super()._get_actions_per_node(SimpleNamespace(tps=due, state_value=state_of))
 
 
 class Producer(AIOKafkaProducer):  # type: ignore[misc]

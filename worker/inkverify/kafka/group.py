@@ -46,7 +46,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._heard: dict[Lease, float] = {}  # when the broker last answered for it, in ms
         self._fetched_to: dict[Lease, int] = {}
         self._generation, self._session_s = 0, settings.session_timeout_s
-        self._looked, self._records = 0.0, 0  # when it last looked around, and the packets fetched since
+        self._looked = 0.0
         self._revoked: float | None = None  # when, during a rebalance
         self._assigned = self._stale_s = 0.0
         self.joined = False
@@ -57,6 +57,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         return sum([lease.waiting for lease in self._leases.values()])
 
     def subscribe(self) -> None:
+        self._pace = self.consumer.paced(self._gather_ms)
         self.consumer.subscribe(self._topics, listener=self)
 
     def silent_s(self) -> float:
@@ -111,15 +112,17 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         except KafkaError as error:
             await self._recover(error)
             return []
-        fetches = []
+        fetches, packets = [], 0
         for partition, records in fetched.items():
             if (lease := self._leases.get(partition)) and (progress := self.consumer.progress(partition)):
                 fetches.append(lease.take(records, progress.position))
                 self._fetched_to[lease], _, self._heard[lease] = progress
-                self._records += len(records) if lease.topic != self._commands else 0
-        if (elapsed := time.monotonic() - self._looked) >= _LOOK_AROUND_S and self._revoked is None:
-            self.consumer.pace(self._records / elapsed, self._gather_ms, self._commands)
-            self._looked, self._records = time.monotonic(), 0
+                packets += len(records) if lease.topic != self._commands else 0
+        self._pace.count(packets)
+        if time.monotonic() - self._looked >= _LOOK_AROUND_S and self._revoked is None:
+            self._looked = time.monotonic()
+            tills = {partition for partition in self._leases if partition.topic != self._commands}
+            self._pace.focus(tills if self._pace.busy else None)
             self.consumer.require_background_tasks()
             fetches += self._look_around(wanted or self._leases)
         return fetches

@@ -1,17 +1,19 @@
 """Following a topic."""
 
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from heapq import heappop, heappush
 
 from aiokafka import TopicPartition
 
-from inkverify.kafka.connection import connected, new_consumer
+from inkverify.kafka.connection import connected, new_consumer, partition_of
 from inkverify.kafka.consumer import Consumer, Record
 from inkverify.settings import Settings, Topic
 
 __all__ = ["Reader", "Record", "follow", "require_topics"]
+
+_GATHER_MS = 10
 
 
 async def require_topics(consumer: Consumer, names: Iterable[str]) -> None:
@@ -26,7 +28,7 @@ class Reader:
 
     def __init__(self, consumer: Consumer, names: list[str]) -> None:
         self._consumer, self._names = consumer, names
-        self._looked = time.monotonic()
+        self._pace, self._looked = consumer.paced(_GATHER_MS), time.monotonic()
 
     async def begin(self, since_ms: int | None) -> None:
         await require_topics(self._consumer, self._names)
@@ -56,14 +58,15 @@ class Reader:
             for partition, offset in positions.items():
                 self._consumer.seek(partition, offset)
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Fetch nothing meanwhile. Merely not polling would leave a fetch waiting on only some partitions."""
-        self._consumer.pause(*(partitions := self._consumer.assignment()))
-        try:
-            yield
-        finally:
-            self._consumer.resume(*partitions)
+    def focus(self, keys: Iterable[bytes] | None) -> None:
+        """Somebody waits for records with these keys, and other partitions may rest. None stands for every key."""
+        if keys is None:
+            self._pace.focus(None)
+            return
+        counts = [(name, len(self._consumer.partitions_for_topic(name) or [0])) for name in self._names]
+        self._pace.focus(
+            {TopicPartition(name, partition_of(key, count)) for key in keys for name, count in counts}
+        )
 
     async def poll(self, timeout_ms: int = 1000) -> list[Record]:
         """What has arrived, waiting at most this long for the first of it."""
@@ -71,7 +74,9 @@ class Reader:
             self._looked = time.monotonic()
             await self._take_added_partitions()
         fetched = await self._consumer.getmany(timeout_ms=timeout_ms)
-        return [record for records in fetched.values() for record in records]
+        records = [record for own in fetched.values() for record in own]
+        self._pace.count(len(records))
+        return records
 
     async def __aiter__(self) -> AsyncIterator[Record]:
         while True:

@@ -31,12 +31,16 @@ def band(frames: int) -> int:
 
 
 @kernel(heap=False)
-def warp_onto(rows: Floats, n: int, columns: Floats, channels: int, table: Floats, path: Path, gaps: Floats) -> int:
+def warp_onto(
+    rows: Floats, n: int, columns: Floats, channels: int, table: Floats, path: Path, gaps: Floats
+) -> int:
     """Fills `path` with pairs of a probe's and a reference's frames, last first, and returns how many.
 
     `gaps` gets the squared gap of each, plus a floor for its log.
     """
-    steps = warp(rows, n, columns, 0, channels, _STEP_PENALTY, band(columns.shape[1] - MARGINS), table, path)[1]
+    steps = warp(rows, n, columns, 0, channels, _STEP_PENALTY, band(columns.shape[1] - MARGINS), table, path)[
+        1
+    ]
     costs_along(table, path[:steps], _STEP_PENALTY, gaps)
     for s in range(steps):
         gaps[s] = _FLOOR + gaps[s] * gaps[s]

@@ -30,7 +30,11 @@ def compare(
     channels, rows, n, count = learned(pressure), as_rows(probe), len(probe), len(summaries)
     longest = int(summaries[:, kept.FRAMES].max())
     paths, gaps = np.empty((count, n + longest, 2), np.int32), np.empty((count, n + longest), np.float32)
-    parts, steps, table = np.empty((count, PARTS), np.float32), np.empty(count, np.int64), new_table(len(rows), longest)
+    parts, steps, table = (
+        np.empty((count, PARTS), np.float32),
+        np.empty(count, np.int64),
+        new_table(len(rows), longest),
+    )
     for r in range(count):
         columns = np.zeros((channels, int(summaries[r, kept.FRAMES]) + MARGINS), np.float32)
         start, end = kept.span(summaries, r)
@@ -72,7 +76,11 @@ def examine(
     probe, suspicion, _ = kept.describe(trace, weights)
     parts, paths, all_gaps, steps = compare(probe, suspicion, summaries, frames, pressure)
     terms, nearest = fusion.gather(parts, duration, summaries, kind)
-    (start, end), path, gaps = kept.span(summaries, nearest), paths[nearest, : steps[nearest]], all_gaps[nearest]
+    (start, end), path, gaps = (
+        kept.span(summaries, nearest),
+        paths[nearest, : steps[nearest]],
+        all_gaps[nearest],
+    )
     return (
         kind,
         terms,

@@ -22,6 +22,7 @@ from inkverify.gateway.problems import FORESEEN, ProblemError, as_problem
 from inkverify.gateway.rate_limits import BYTE_COST, PACKET_COST
 from inkverify.gateway.services import Services
 from inkverify.gateway.sockets import Session, next_frame
+from inkverify.gateway.tills.outbox import Outgoing
 from inkverify.gateway.tills.pending_capture import PendingCapture
 from inkverify_schemas.decision import Decision
 from inkverify_schemas.fields import Id
@@ -129,16 +130,12 @@ class Stream(Session):
             self._first(services.lookup.note_visit(caller.grant, name, capture.pending.claim))
         if packet.end and capture.ended_at is None:
             capture.ended_at = time.monotonic()
-            capture.exits.enter_context(services.client.listeners.due())
+            capture.exits.enter_context(services.client.listeners.due(name.signer_id))
             self._after(_SLOW_S, self._slow, capture)
-        try:
-            sent = await services.client.enqueue(
-                "packets", name.signer_id, encoded, capture.partition, self._traceparent
-            )
-        except ConnectionError:
-            capture.pending.acknowledge(None)
-            raise
-        sent.add_done_callback(partial(self._acknowledged, capture, packet.seq))
+        outgoing = Outgoing(
+            name.signer_id, encoded, self._traceparent, partial(self._acknowledged, capture, packet.seq)
+        )
+        await services.outbox.put(capture.partition, outgoing, urgent=capture.ended_at is not None)
 
     async def _open(self, name: Name) -> _Open:
         self.caller.check_expiry()
@@ -176,16 +173,15 @@ class Stream(Session):
             frame["resume_token"], capture.resume_token = capture.resume_token, None
         self._unsent.put_nowait(frame)
 
-    def _acknowledged(self, capture: _Open, seq: int, sent: asyncio.Future[Any]) -> None:
+    def _acknowledged(self, capture: _Open, seq: int, at_ms: int | None) -> None:
         if not capture.noted.done():  # from its first ack on, a reused id must not give the earlier decision
-            capture.noted.add_done_callback(lambda _: self._acknowledged(capture, seq, sent))
+            capture.noted.add_done_callback(lambda _: self._acknowledged(capture, seq, at_ms))
             return
-        if sent.cancelled() or sent.exception():
-            capture.pending.acknowledge(None)
+        capture.pending.acknowledge(at_ms)
+        if at_ms is None:
             problem = as_problem(ConnectionError())
             self._unsent.put_nowait(problem.frame(capture_id=capture.name.capture_id, seq=seq))
         else:
-            capture.pending.acknowledge(sent.result().timestamp)
             self._ack(capture, seq)
         self._answer(capture)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,21 +11,23 @@ from typing import NamedTuple
 
 import orjson
 import psutil
-from aiokafka.partitioner import murmur2
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from inkverify.captures.capture import Name
 from inkverify.client import cut_into_packets
 from inkverify.client.upload import encode
+from inkverify.kafka.connection import partition_of
 from inkverify.lab.bench import peers
 from inkverify.lab.bench.population import Past, enrol_ours, enrol_peers, signer_id
 from inkverify.lab.demo.cast import Customer
 from inkverify.local.process import Process
 from inkverify.local.stack import Service, Stack, http_get
+from inkverify.settings import Topic
 
 PACKETS = 12
 PARTITIONS = 12
 TERMINAL = "till"
+_DECISION_BYTES = 1000
 _SIGNER, _CAPTURE = "?signer?", "?capture?"
 
 
@@ -86,7 +89,7 @@ class Arena:
                 p.replace(_SIGNER.encode(), name.encode()).replace(_CAPTURE.encode(), capture_id.encode())
                 for p in packets
             ]
-            shots.append(Shot(capture_id, name, (murmur2(name.encode()) & 0x7FFFFFFF) % PARTITIONS, named))
+            shots.append(Shot(capture_id, name, partition_of(name.encode(), PARTITIONS), named))
         return shots
 
     def _packets(self, hand: int, probe: int) -> list[bytes]:
@@ -100,6 +103,14 @@ class Arena:
 
     def send(self, shot: Shot, packet: bytes) -> None:
         self._producer.produce(self._topic, packet, shot.signer_id, shot.partition)
+
+    def publish_others(self, topic: Topic, rate: float, done: threading.Event) -> None:
+        """Records the size of a decision, for signers who are not ours, spread out as many workers' would be."""
+        name, began, sent = self.stack.settings.topic(topic), time.monotonic(), 0
+        while not done.wait(0.001):
+            while sent < rate * (time.monotonic() - began):
+                self._producer.produce(name, bytes(_DECISION_BYTES), f"other-{sent}", sent % PARTITIONS)
+                sent += 1
 
     def flush(self) -> None:
         if self._producer.flush(60):

@@ -1,5 +1,6 @@
 """From a capture's last packet to its decision, under open-loop load."""
 
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from inkverify.lab.bench.sockets import Gateway
 from inkverify.lab.bench.table import Table
 from inkverify.lab.demo.cast import Customer
 from inkverify.local.stack import Stack
+from inkverify.settings import Topic
 
 RATE = 200
 _GATEWAY = "ours, through the gateway"
@@ -85,23 +87,32 @@ def _writes(place: Arena) -> tuple[float, float]:
 
 
 def gateway_cost(servers: Stack, cast: Sequence[Customer], seconds: float) -> Table:
-    """Other gateways' tills are played straight into Kafka, which is all that this gateway could see of them."""
-    own, others = 50, (0, 300)
+    """A gateway sees others only by their decisions. Any load slows a small machine, so each rate is also sent
+    to a topic that the gateway does not read."""
+    own, others = 50, (0, 300, 3000)
     table = Table(
         f"A gateway's CPU at {own} signatures a second of its own",
-        ["other signatures a second", "gateway µs for each of its own"],
+        ["other decisions a second", "µs for each of its own", "with those on another topic", "ratio"],
     )
-    with arena(servers, cast, "ours", signers=int((own + max(others)) * (seconds + 4))) as place:
+    with arena(servers, cast, "ours", signers=int(own * (2 * len(others) * seconds + 4))) as place:
         gateway = Gateway(place)
         gateway.send(place, own, 3)
-        for rate in others:
+
+        def cost(topic: Topic, rate: int) -> float:
             with ThreadPoolExecutor(1) as thread:
-                crowd = thread.submit(through_kafka, place, rate, seconds) if rate else None
-                before = cpu_s(gateway.process)
-                count = len(gateway.send(place, own, seconds))
-                table.add(rate, 1e6 * (cpu_s(gateway.process) - before) / count)
+                before, done = cpu_s(gateway.process), threading.Event()
+                crowd = thread.submit(place.publish_others, topic, rate, done) if rate else None
+                try:
+                    count = len(gateway.send(place, own, seconds))
+                finally:
+                    done.set()
                 if crowd:
                     crowd.result()
+                return 1e6 * (cpu_s(gateway.process) - before) / count
+
+        for rate in others:
+            seen, unseen = cost("decisions", rate), cost("ink", rate)
+            table.add(rate, seen, unseen, seen / unseen)
     return table
 
 

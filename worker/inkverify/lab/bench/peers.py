@@ -24,7 +24,7 @@ from redis.asyncio import Redis
 from inkverify.engines.elastic.comparison import band
 from inkverify.engines.elastic.frames import FRAME_MS, MAX_FRAMES
 from inkverify.kafka.connection import connected, new_admin
-from inkverify.kafka.consumer import GATHER_BYTES
+from inkverify.kafka.pacing import GATHER_BYTES
 from inkverify.settings import Settings, WorkerSettings
 
 CHANNELS = 12

@@ -50,7 +50,11 @@ def pull(
     a, b, channels = spans[pair[PROBE]], spans[pair[REFERENCE]], learned(pair[PRESSED] > 0)
     wanted = (np.arange(LANES) < channels).astype(np.float32)
     for s in range(len(path)):
-        i, j, force = (a[0] + path[s, 0]) * LANES, (b[0] + path[s, 1]) * LANES, slope * share(s, len(path)) / gaps[s]
+        i, j, force = (
+            (a[0] + path[s, 0]) * LANES,
+            (b[0] + path[s, 1]) * LANES,
+            slope * share(s, len(path)) / gaps[s],
+        )
         gap = (load(encoded, i) - load(encoded, j)) * load(wanted, 0)
         store(gradient, i, load(gradient, i) + gap * force)
         store(gradient, j, load(gradient, j) - gap * force)
