@@ -19,7 +19,7 @@ lint: .venv/.dev
 
 # The training tests are here too, because `make test` does not download JAX.
 accuracy: .venv/.dev .venv/.train
-	$(BIN)/python -m pytest tests/accuracy tests/lab/test_training.py --corpora=$(CORPORA)
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile tests/accuracy tests/lab/test_training.py --corpora=$(CORPORA)
 
 schemas: .venv/.dev
 	$(BIN)/python -m inkverify_schemas.documents
