@@ -12,6 +12,7 @@ from inkverify.ink.synthetic import SyntheticSigner
 from inkverify.kafka.connection import connected, new_producer
 from inkverify.kafka.group import Group
 from inkverify.kafka.offsets import Lease
+from inkverify.kafka.pacing import GATHER_BYTES
 from inkverify.kafka.publisher import Publisher
 from inkverify.telemetry import UNPUBLISHABLE
 from inkverify_schemas.ink import Ink
@@ -107,23 +108,33 @@ async def test_a_session_timeout_that_the_broker_refuses_stops_the_worker_and_sa
         await fetch()
 
 
-async def test_a_consumer_waits_for_a_fuller_fetch_only_while_records_come_fast(stack, monkeypatch):
+async def test_a_worker_gathers_packets_and_rests_its_commands_only_while_packets_come_fast(
+    stack, monkeypatch
+):
     group, asked, real = Group(stack.settings, on_lost=lambda lease: None), [], FetchRequest.__init__
+    packets, commands = stack.settings.topic("packets"), stack.settings.topic("commands")
+    quiet, busy = (400, 1, {packets, commands}), (stack.settings.gather_ms, GATHER_BYTES, {packets})
 
-    def note(request, wait_ms, least_bytes, *rest, **named):
-        asked.append((wait_ms, least_bytes))
-        real(request, wait_ms, least_bytes, *rest, **named)
+    def note(request, wait_ms, least_bytes, most_bytes, isolation, topics, **named):
+        asked.append((wait_ms, least_bytes, set(dict(topics))))
+        real(request, wait_ms, least_bytes, most_bytes, isolation, topics, **named)
+
+    async def under_load():
+        await client.publish("packets", "ann", [b"x"] * 1000)
+        return {fetch.lease.topic for fetch in await group.fetch() if fetch.records}
 
     monkeypatch.setattr(FetchRequest, "__init__", note)
     async with Client.connect(stack.settings, ()) as client, connected(group.consumer, stack.settings):
         group.subscribe()
         async with asyncio.timeout(60):
-            while (5, 2**16) not in asked:
-                await client.publish("packets", "ann", [b"x"] * 1000)
+            while busy not in asked:
+                await under_load()
+            await client.publish("commands", "ann", [b"x"])
+            while commands not in await under_load():
+                pass
+            while asked[-1] != quiet:
                 await group.fetch()
-            while asked[-1] != (400, 1):
-                await group.fetch()
-    assert asked[0] == (400, 1)
+    assert asked[0][:2] == quiet[:2]
 
 
 async def test_ink_that_kafka_finds_too_large_holds_back_no_offset(stack):

@@ -290,7 +290,7 @@ def warp(line: Floats, posed: Floats, rough: Pairs, pairs: Pairs) -> None:
     k = _costs(line, posed, rough, 0, POINTS, 1, came)[1]
     for j in range(POINTS - 1, -1, -1):
         pairs[j] = rough[j] + k - LANES
-        k += tag_of(came[j, k & (_BAND - 1)]) - _SLIP
+        k = (k + tag_of(came[j, k]) - _SLIP) & (_BAND - 1)
 
 
 @kernel(heap=False, fastmath=True)

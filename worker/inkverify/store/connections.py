@@ -39,6 +39,7 @@ class Connections:
         self._idle: list[Connection] = []
         self._room = asyncio.Semaphore(_MOST_CONNECTIONS)
         self._deadlines: set[asyncio.Timeout] = set()
+        self._silence = "did not answer"
         self.run_id: str | None = None
 
     async def send(self, calls: Sequence[Call]) -> list[Any]:
@@ -52,7 +53,7 @@ class Connections:
                 finally:
                     self._deadlines.discard(deadline)
         except TimeoutError:
-            raise RedisTimeoutError("{}:{} did not answer".format(*self._address)) from None
+            raise RedisTimeoutError("{}:{} {}".format(*self._address, self._silence)) from None
 
     async def _exchange(self, connection: Connection, calls: Sequence[Call]) -> list[Any]:
         results, refusal = [], None
@@ -80,8 +81,9 @@ class Connections:
         info: Any = await self._read(connection, "INFO")
         self.run_id = info.get("run_id")
 
-    def abandon(self) -> None:
+    def abandon(self, why: str) -> None:
         """Round trips that are under way fail at once, since a frozen server would keep them for seconds."""
+        self._silence = why
         while self._deadlines:
             if not (deadline := self._deadlines.pop()).expired():
                 deadline.reschedule(0)

@@ -150,5 +150,5 @@ class Node:
 
     async def close(self) -> None:
         self._fault = RedisError(f"{self} is no longer the primary")
-        self.connections.abandon()
+        self.connections.abandon("is no longer the primary")
         await self.connections.disconnect()

@@ -169,12 +169,13 @@ def arena(
     signers: int,
     workers: int = 1,
     past: Past = "captures",
+    options: Sequence[str] = (),
 ) -> Iterator[Arena]:
-    """`contestant` is `ours` or a peer."""
+    """`contestant` is a peer, or `ours` with these `options`."""
     stack = servers.branch(namespace=f"bench-{uuid.uuid4().hex[:8]}")
     with closing(Arena(stack, cast, signers)) as place:
         if contestant == "ours":
-            place.contestants += [stack.launch_worker() for _ in range(workers)]
+            place.contestants += [stack.launch_worker(*options) for _ in range(workers)]
             enrol_ours(stack, cast, signers, past)
         else:
             env = stack.env | {

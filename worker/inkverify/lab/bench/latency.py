@@ -18,7 +18,7 @@ from inkverify.local.stack import Stack
 from inkverify.settings import Topic
 
 RATE = 200
-_GATEWAY = "ours, through the gateway"
+_GATEWAY, _THRIFTY = "ours, through the gateway", "ours, --gather-ms 20"
 _SATURATED_MS = 500
 
 
@@ -65,9 +65,10 @@ def latency(servers: Stack, cast: Sequence[Customer], seconds: float) -> Table:
         ],
     )
     floor = None
-    for label in ("echo", "ours", _GATEWAY, *[peer for peer in PEERS if peer.startswith("lean")]):
-        contestant = "ours" if label == _GATEWAY else label
-        with arena(servers, cast, contestant, signers=int(RATE * (seconds + 4))) as place:
+    for label in ("echo", "ours", _GATEWAY, _THRIFTY, *[peer for peer in PEERS if peer.startswith("lean")]):
+        contestant = "ours" if label.startswith("ours") else label
+        options = ("--gather-ms", "20") if label == _THRIFTY else ()
+        with arena(servers, cast, contestant, signers=int(RATE * (seconds + 4)), options=options) as place:
             send = Gateway(place).send if label == _GATEWAY else through_kafka
             send(place, RATE, 3)
             cpu, writing, writes = place.cpu_s(), *_writes(place)
