@@ -94,7 +94,7 @@ def test_real_inkml_and_iso_files_read(corpora):
             assert read_signature(path).timed == (path.suffix == ".sign")
 
 
-@pytest.mark.parametrize("name", WRITERS.keys() - {"svg"})
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "svg"])
 def test_real_signatures_score_the_same_in_every_format(engine, task2, name):
     for signer in task2:
         template = engine.enrol([specimen.signature for specimen in signer.genuine[:REFERENCES]])
