@@ -22,10 +22,13 @@ _USUAL = ("kernel", "verify", "memory", "throughput", "latency")
 @click.option(
     "--corpus", type=click.Path(exists=True, path_type=Path), help="Real signatures, not synthetic ones"
 )
-@click.option("--captures", type=click.IntRange(120, 30_000), default=6000, help="In each backlog")
 @click.option(
-    "--seconds", type=click.FloatRange(1, 60), default=15, help="Of each load; `load` takes a third"
+    "--captures",
+    type=click.IntRange(120, 30_000),
+    default=6000,
+    help="Of each contestant's backlogs together",
 )
+@click.option("--seconds", type=click.FloatRange(1, 60), default=10, help="Of each round; `load` takes half")
 @click.option("--signers", type=click.IntRange(1000), default=100_000, help="The large size for `scale`")
 @click.option(
     "--decisions", type=click.IntRange(40_000), default=2_000_000, help="The large size for `ledger`"
@@ -80,7 +83,7 @@ def command(
             if "gateway" in parts:
                 yield latency.gateway_cost(servers, cast, seconds)
             if "load" in parts:
-                yield latency.load_curve(servers, cast, seconds / 3, plot)
+                yield latency.load_curve(servers, cast, seconds / 2, plot)
             if "scale" in parts:
                 yield backlog.scale(servers, cast, captures, signers)
             if "ledger" in parts:

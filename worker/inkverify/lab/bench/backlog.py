@@ -2,17 +2,21 @@
 
 import signal
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
 from inkverify.lab.bench.arena import Arena, arena, cpu_s
 from inkverify.lab.bench.population import Past
 from inkverify.lab.bench.table import Table
+from inkverify.lab.bench.turns import in_turns
 from inkverify.lab.demo.cast import Customer
 from inkverify.local.process import Process
 from inkverify.local.stack import Stack
 
 _TILLS = 50
+_ROUNDS = 5
 
 
 class Cost(NamedTuple):
@@ -23,29 +27,26 @@ class Cost(NamedTuple):
     kafka: float
 
 
-def drain(place: Arena, count: int, rounds: int = 3) -> Cost:
-    """The median round. Each fills the backlog while the contestant is stopped, so start-up is not counted."""
+def drain(place: Arena, count: int) -> Cost:
+    """The backlog is filled while the contestant is stopped, so start-up is not counted."""
     kafka = place.stack.kafka
     assert isinstance(kafka, Process)
-    costs = []
-    for _ in range(rounds):
-        shots = place.shots(count // rounds)
-        for process in place.contestants:
-            process.send(signal.SIGSTOP)
-        for start in range(0, len(shots), _TILLS):
-            signing = shots[start : start + _TILLS]
-            for packets in zip_longest(*[shot.packets for shot in signing]):
-                for shot, packet in zip(signing, packets, strict=True):
-                    if packet:
-                        place.send(shot, packet)
-        place.flush()
-        before = (place.cpu_s(), cpu_s(place.stack.redis), cpu_s(kafka))
-        for process in place.contestants:
-            process.send(signal.SIGCONT)
-        place.await_decisions(shots)
-        after = (place.cpu_s(), cpu_s(place.stack.redis), cpu_s(kafka))
-        costs.append(Cost(*[1e6 * (b - a) / len(shots) for a, b in zip(before, after, strict=True)]))
-    return sorted(costs)[rounds // 2]
+    shots = place.shots(count)
+    for process in place.contestants:
+        process.send(signal.SIGSTOP)
+    for start in range(0, len(shots), _TILLS):
+        signing = shots[start : start + _TILLS]
+        for packets in zip_longest(*[shot.packets for shot in signing]):
+            for shot, packet in zip(signing, packets, strict=True):
+                if packet:
+                    place.send(shot, packet)
+    place.flush()
+    before = (place.cpu_s(), cpu_s(place.stack.redis), cpu_s(kafka))
+    for process in place.contestants:
+        process.send(signal.SIGCONT)
+    place.await_decisions(shots)
+    after = (place.cpu_s(), cpu_s(place.stack.redis), cpu_s(kafka))
+    return Cost(*[1e6 * (b - a) / count for a, b in zip(before, after, strict=True)])
 
 
 def throughput(servers: Stack, cast: Sequence[Customer], count: int) -> Table:
@@ -53,15 +54,17 @@ def throughput(servers: Stack, cast: Sequence[Customer], count: int) -> Table:
         "Draining a backlog, 12 packets a signature",
         ["contestant", "signatures a CPU-second", "ours as a multiple", "worker µs", "Redis µs", "Kafka µs"],
     )
-    ours = None
     rows: list[tuple[str, str, Past]] = [("ours", "ours", "captures"), ("ours, new signers", "ours", "none")]
     rows += [(peer, peer, "none") for peer in ("lean loop", "lean loop, confluent-kafka", "textbook Faust")]
-    for label, contestant, past in rows:
-        share = 4 if contestant == "textbook Faust" else 1
-        with arena(servers, cast, contestant, signers=count // share + 120, past=past) as place:
-            cost = drain(place, count // share)
-        ours = ours or cost
-        table.add(label, 1e6 / cost.worker, cost.worker / ours.worker, *cost)
+    with ExitStack() as exits:
+        measures = []
+        for _, contestant, past in rows:
+            own = count // 4 if contestant == "textbook Faust" else count
+            place = exits.enter_context(arena(servers, cast, contestant, signers=own + 120, past=past))
+            measures.append(partial(drain, place, own // _ROUNDS))
+        costs = [Cost(*figures) for figures in in_turns(measures, _ROUNDS)]
+    for (label, _, _), cost in zip(rows, costs, strict=True):
+        table.add(label, 1e6 / cost.worker, cost.worker / costs[0].worker, *cost)
     return table
 
 
@@ -71,16 +74,13 @@ def scale(servers: Stack, cast: Sequence[Customer], count: int, most_signers: in
         ["signers", "workers", "worker µs", "change %", "Redis µs"],
     )
     # With few signers each comes several times, so the rounds are short, and the same for every size.
-    count, first = min(count, 3000), None
-    for signers, workers in ((1000, 1), (most_signers, 1), (1000, 4)):
-        with arena(servers, cast, "ours", signers, workers) as place:
-            cost = drain(place, count * workers)
-        first = first or cost
-        table.add(
-            signers,
-            workers,
-            cost.worker,
-            f"{100 * (cost.worker / first.worker - 1):+.0f}",
-            cost.redis,
-        )
+    count, sizes = min(count, 3000), ((1000, 1), (most_signers, 1), (1000, 4))
+    with ExitStack() as exits:
+        measures = []
+        for signers, workers in sizes:
+            place = exits.enter_context(arena(servers, cast, "ours", signers, workers))
+            measures.append(partial(drain, place, count * workers // _ROUNDS))
+        costs = [Cost(*figures) for figures in in_turns(measures, _ROUNDS)]
+    for size, cost in zip(sizes, costs, strict=True):
+        table.add(*size, cost.worker, f"{100 * (cost.worker / costs[0].worker - 1):+.0f}", cost.redis)
     return table

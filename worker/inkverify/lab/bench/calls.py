@@ -66,7 +66,7 @@ def stretched(ink: Ink, times: int) -> Ink:
 
 
 def verification(cast: Sequence[Customer]) -> Table:
-    """Each side does what its worker does: from a stored template and lists of numbers to a score."""
+    """From a packed template and lists of numbers to a score. Our worker stores less, and rebuilds the template."""
     engine = load_engine("elastic")
 
     def clean(ink: Ink) -> Signature:
@@ -75,26 +75,41 @@ def verification(cast: Sequence[Customer]) -> Table:
     def verify(template: bytes, ink: Ink) -> object:
         return engine.verify(engine.unpack(template), clean(ink))
 
+    def rebuild_and_verify(costly: bytes, references: list[bytes], ink: Ink) -> object:
+        return engine.verify(engine.rebuild(costly, references), clean(ink))
+
     table = Table(
         "One verification against five references",
-        ["length", "mean samples", "ours µs", "the peer µs", "ratio", "its DTW alone µs", "ratio to that"],
+        [
+            "length",
+            "mean samples",
+            "ours µs",
+            "the peer µs",
+            "ratio",
+            "its DTW alone µs",
+            "ours, rebuilding µs",
+        ],
     )
     for times, probes in ((1, 10), (10, 1)):
-        ours, theirs, their_dtw = [], [], []
+        ours, theirs, their_dtw, rebuilding = [], [], [], []
         sizes: list[int] = []
         for customer in cast[:40]:
             references = [stretched(sample.ink, times) for sample in customer.references]
             inks = [stretched(sample.ink, times) for sample in customer.probes[:probes]]
             try:
-                template = engine.pack(engine.enrol([clean(ink) for ink in references]))
+                cleaned = [clean(ink) for ink in references]
+                template = engine.enrol(cleaned)
                 sizes += [len(clean(ink).x) for ink in inks]
             except ValueError:  # past the limits at this length
                 continue
             made = [peers.features(ink.strokes) for ink in references]
-            ours += [partial(verify, template, ink) for ink in inks]
+            packed, costly = engine.pack(template), engine.condense(template)
+            kept = [one.to_bytes() for one in cleaned]
+            ours += [partial(verify, packed, ink) for ink in inks]
+            rebuilding += [partial(rebuild_and_verify, costly, kept, ink) for ink in inks]
             theirs += [partial(peers.verify, peers.pack(made), ink.strokes) for ink in inks]
             their_dtw += [partial(peers.nearest, peers.features(ink.strokes), made) for ink in inks]
         if ours:
-            us, them, dtw = race(ours, theirs, their_dtw)
-            table.add(f"x{times}", round(np.mean(sizes)), us, them, them / us, dtw, dtw / us)
+            us, them, dtw, rebuilt = race(ours, theirs, their_dtw, rebuilding)
+            table.add(f"x{times}", round(np.mean(sizes)), us, them, them / us, dtw, rebuilt)
     return table

@@ -2,8 +2,10 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from inkverify.lab.bench.pacing import schedule
 from inkverify.lab.bench.peers import PEERS
 from inkverify.lab.bench.sockets import Gateway
 from inkverify.lab.bench.table import Table
+from inkverify.lab.bench.turns import in_turns
 from inkverify.lab.demo.cast import Customer
 from inkverify.local.stack import Stack
 from inkverify.settings import Topic
@@ -20,6 +23,7 @@ from inkverify.settings import Topic
 RATE = 200
 _GATEWAY, _THRIFTY = "ours, through the gateway", "ours, --gather-ms 20"
 _SATURATED_MS = 500
+_ROUNDS = 3
 
 
 def through_kafka(place: Arena, rate: float, seconds: float) -> list[float]:
@@ -64,21 +68,30 @@ def latency(servers: Stack, cast: Sequence[Customer], seconds: float) -> Table:
             "of the mean, Redis's write %",
         ],
     )
-    floor = None
-    for label in ("echo", "ours", _GATEWAY, _THRIFTY, *[peer for peer in PEERS if peer.startswith("lean")]):
-        contestant = "ours" if label.startswith("ours") else label
-        options = ("--gather-ms", "20") if label == _THRIFTY else ()
-        with arena(servers, cast, contestant, signers=int(RATE * (seconds + 4)), options=options) as place:
+    labels = ["echo", "ours", _GATEWAY, _THRIFTY, *[peer for peer in PEERS if peer.startswith("lean")]]
+    with ExitStack() as exits:
+        measures = []
+        for label in labels:
+            contestant = "ours" if label.startswith("ours") else label
+            options = ("--gather-ms", "20") if label == _THRIFTY else ()
+            signers = int(RATE * (_ROUNDS * seconds + 4))
+            place = exits.enter_context(arena(servers, cast, contestant, signers, options=options))
             send = Gateway(place).send if label == _GATEWAY else through_kafka
             send(place, RATE, 3)
-            cpu, writing, writes = place.cpu_s(), *_writes(place)
-            waits = send(place, RATE, seconds)
-            cpu, (spent, made) = place.cpu_s() - cpu, _writes(place)
-            share = 100_000 * (spent - writing) / (made - writes) / np.mean(waits) if made else "-"
-        median, p99 = _quantiles(waits)
-        floor = floor or p99
-        table.add(label, median, p99, p99 / floor, 1e6 * cpu / len(waits), share)
+            measures.append(partial(_live, place, send, seconds))
+        rows = in_turns(measures, _ROUNDS)
+    for label, (median, p99, cpu, writing) in zip(labels, rows, strict=True):
+        table.add(label, median, p99, p99 / rows[0][1], cpu, writing or "-")
     return table
+
+
+def _live(place: Arena, send: Callable[[Arena, float, float], list[float]], seconds: float) -> list[float]:
+    """The median and p99 wait, the CPU for a signature, and the percent of the mean wait that Redis's write took."""
+    cpu, writing, writes = place.cpu_s(), *_writes(place)
+    waits = send(place, RATE, seconds)
+    cpu, (spent, made) = place.cpu_s() - cpu, _writes(place)
+    share = 100_000 * (spent - writing) / (made - writes) / float(np.mean(waits)) if made else 0
+    return [*_quantiles(waits), 1e6 * cpu / len(waits), share]
 
 
 def _writes(place: Arena) -> tuple[float, float]:
@@ -95,7 +108,7 @@ def gateway_cost(servers: Stack, cast: Sequence[Customer], seconds: float) -> Ta
         f"A gateway's CPU at {own} signatures a second of its own",
         ["other decisions a second", "µs for each of its own", "with those on another topic", "ratio"],
     )
-    with arena(servers, cast, "ours", signers=int(own * (2 * len(others) * seconds + 4))) as place:
+    with arena(servers, cast, "ours", signers=int(own * (2 * len(others) * _ROUNDS * seconds + 4))) as place:
         gateway = Gateway(place)
         gateway.send(place, own, 3)
 
@@ -111,9 +124,13 @@ def gateway_cost(servers: Stack, cast: Sequence[Customer], seconds: float) -> Ta
                     crowd.result()
                 return 1e6 * (cpu_s(gateway.process) - before) / count
 
-        for rate in others:
+        def both(rate: int) -> tuple[float, float, float]:
             seen, unseen = cost("decisions", rate), cost("ink", rate)
-            table.add(rate, seen, unseen, seen / unseen)
+            return seen, unseen, seen / unseen
+
+        rows = in_turns([partial(both, rate) for rate in others], _ROUNDS)
+    for rate, row in zip(others, rows, strict=True):
+        table.add(rate, *row)
     return table
 
 

@@ -77,7 +77,7 @@ def _keeping_up(place: Arena, ledger: Process, connection: Connection, count: in
     """The ledger waits for each of its statements, so PostgreSQL's time counts towards its own."""
     _await_stored(connection, warmed := int(place.metric("inkverify_score_count")))
     before = cpu_s(ledger), _postgres_cpu_s(place.stack.postgres)
-    worker = drain(place, count, rounds=1).worker
+    worker = drain(place, count).worker
     drained = time.monotonic()
     _await_stored(connection, warmed + count)
     late_s, after = time.monotonic() - drained, (cpu_s(ledger), _postgres_cpu_s(place.stack.postgres))
