@@ -138,16 +138,18 @@ def load_curve(servers: Stack, cast: Sequence[Customer], seconds: float, plot: P
     table = Table(
         "Latency against load, up to saturation", ["contestant", "signatures a second", "median ms", "p99 ms"]
     )
-    curves: dict[str, list[tuple[int, float, float]]] = {}
-    for contestant in ("echo", "ours", "lean loop"):
-        with arena(servers, cast, contestant, signers=5000) as place:
+    curves: dict[str, list[tuple[int, float, float]]] = {"echo": [], "ours": [], "lean loop": []}
+    with ExitStack() as exits:
+        places = {name: exits.enter_context(arena(servers, cast, name, signers=5000)) for name in curves}
+        for place in places.values():
             through_kafka(place, RATE, 3)
-            for rate in (50, 100, 200, 400, 600, 800, 1000, 1300, 1600, 2000):
+        for rate in (50, 100, 200, 400, 600, 800, 1000, 1300, 1600, 2000):
+            for contestant, place in list(places.items()):
                 median, p99 = _quantiles(through_kafka(place, rate, seconds))
                 table.add(contestant, rate, median, p99)
-                curves.setdefault(contestant, []).append((rate, median, p99))
+                curves[contestant].append((rate, median, p99))
                 if median > _SATURATED_MS:
-                    break
+                    del places[contestant]
     if plot:
         _plot(curves, plot)
     return table
