@@ -86,7 +86,7 @@ def test_one_signature_is_the_same_in_every_format(name, tmp_path):
     assert read_signature(path).to_bytes() == cleaned(INK)
 
 
-@pytest.mark.parametrize("name", FILES.keys() - {"iso"})
+@pytest.mark.parametrize("name", sorted(FILES.keys() - {"iso"}))
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_by_windows_read_the_same(name, encoding):
     assert cleaned(parse_ink(FILES[name].decode().encode(encoding))) == cleaned(INK)
