@@ -9,7 +9,7 @@ demo: .venv/.local
 	$(BIN)/inkverify demo
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup --durations=10
+	$(BIN)/python -m pytest --durations=10
 
 lint: .venv/.dev
 	$(BIN)/ruff check

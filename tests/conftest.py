@@ -11,20 +11,9 @@ from inkverify.local.stack import local_stack
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# These mostly compute, and share no server with the rest.
-COMPUTING = ("captures/", "cli/test_installed", "engines/", "formats/", "lab/", "replay/", "synthesis/")
-
 
 def pytest_addoption(parser):
     parser.addoption("--corpora", type=Path, help="folder of corpus archives, for tests/accuracy")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """`make test` runs the two groups side by side, since tests on servers mostly wait."""
-    for item in items:
-        computes = item.nodeid.removeprefix("tests/").startswith(COMPUTING)
-        item.add_marker(pytest.mark.xdist_group("computing" if computes else "servers"))
 
 
 @pytest.fixture(scope="session")
