@@ -61,8 +61,7 @@ async def test_shuffled_doubled_and_interleaved_packets_get_the_python_calls_sco
         template = engine.enrol([clean(ink) for ink in references(hand=hand)])
         for till, ink in enumerate([genuine(0, hand), genuine(1, hand), forged(0, hand), forged(1, hand)]):
             name, match = Name(signer, f"till-{till}", "c-1"), engine.verify(template, clean(ink))
-            # Processes that each compiled the kernels for themselves can differ in the seventh decimal.
-            expected[name] = (pytest.approx(match.score, abs=1e-5), match.outcome)
+            expected[name] = (match.score, match.outcome)
             messages += [
                 (signer, encode(packet)) for packet in cut_into_packets(ink, name, rng.randint(5, 60))
             ] * 2

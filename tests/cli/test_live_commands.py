@@ -32,8 +32,9 @@ def test_a_signers_whole_life(live, tmp_path):
     assert "already_enrolled" in run(live, "enrol", signer, other, status=1)
     decision = json.loads(run(live, "verify", signer, probe, "--json"))
     assert decision["outcome"] == "accept"
-    compared = json.loads(run(live, "compare", "--reference", *held, probe, "--json"))
-    assert decision["score"] == pytest.approx(compared["score"], abs=1e-5)
+    assert (
+        decision["score"] == json.loads(run(live, "compare", "--reference", *held, probe, "--json"))["score"]
+    )
     assert "replay" in run(live, "verify", signer, probe)
     assert (
         json.loads(run(live, "tail", "--since", 600, "--signer", signer, "--count", 1, "--json")) == decision
